@@ -1,0 +1,3 @@
+from nonlin.cli.main import main
+
+main()

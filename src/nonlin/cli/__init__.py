@@ -1,0 +1,1 @@
+"""The `nonlin` command: arguments and printing only."""
