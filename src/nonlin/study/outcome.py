@@ -1,9 +1,9 @@
 """What one trial measured. Accuracies and shares are fractions; None means not measured."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 Status = Literal["ok", "diverged", "failed"]
 
@@ -12,6 +12,17 @@ FLAT_SLOPE = 0.01
 
 LATENCY_BATCH = 32
 """The number of examples in the batch that `Outcome.latency_ms` times."""
+
+
+def _compact(classes: Any) -> np.ndarray:
+    array = np.asarray(classes)
+    return array.astype(np.min_scalar_type(array.max(initial=0)))
+
+
+# A list in JSON, but a small array in memory: a report holds thousands of them.
+Predictions = Annotated[
+    np.ndarray, BeforeValidator(_compact), PlainSerializer(lambda array: array.tolist())
+]
 
 
 class LayerDiagnostics(BaseModel):
@@ -71,13 +82,12 @@ class Outcome(BaseModel):
     """The diagnostics before the first step."""
     learned: dict[str, dict[str, list[float]]] = {}
     """Layer, then parameter, then its final value for each channel, or its one value."""
-    predictions: np.ndarray | None = Field(None, exclude=True, repr=False)
-    """The class given to each test example. Left out of dumps: it is stored as an array."""
+    predictions: Predictions | None = Field(None, repr=False)
+    """The class given to each test example."""
 
     def without_timings(self) -> dict[str, Any]:
         """Return all that a second run of the same trial repeats exactly."""
         numbers = self.model_dump(exclude={"train_seconds", "latency_ms"})
         for epoch in numbers["epochs"]:
             del epoch["seconds"]
-        numbers["predictions"] = None if self.predictions is None else self.predictions.tolist()
         return numbers
