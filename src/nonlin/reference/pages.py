@@ -9,6 +9,10 @@ from markupsafe import Markup
 from math_core import LatexToMathML
 
 _CONVERTER = LatexToMathML(annotation=True)
+_FONT_CREDIT = (
+    "/* A subset of STIX Two Math. Copyright 2001-2021 The STIX Fonts Project Authors.\n"
+    "   Under the SIL Open Font License, Version 1.1: https://scripts.sil.org/OFL */"
+)
 
 
 def typeset(latex: str, block: bool = False) -> Markup:
@@ -25,14 +29,13 @@ def typeset(latex: str, block: bool = False) -> Markup:
 def math_font() -> Markup:
     """Return CSS that carries a mathematics font: without one, braces and roots do not stretch."""
     font = base64.b64encode((files("nonlin.reference") / "templates/math.woff").read_bytes())
-    return Markup(
-        f'@font-face {{ font-family: "nonlin math"; src: url(data:font/woff;base64,{font.decode()}) }}'
-    )
+    source = f"url(data:font/woff;base64,{font.decode()})"
+    return Markup(f'{_FONT_CREDIT}\n@font-face {{ font-family: "nonlin math"; src: {source} }}')
 
 
 @cache
 def environment(package: str = "nonlin.reference") -> jinja2.Environment:
-    """Return an escaping Jinja environment over the package's `templates` folder and the shared one.
+    """Return an escaping Jinja environment over the package's templates and the shared ones.
 
     A page extends "base.html". The filter `typeset` turns LaTeX into MathML.
     """
