@@ -1,6 +1,6 @@
 """What one trial measured. Accuracies and shares are fractions; None means not measured."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
@@ -23,6 +23,16 @@ def _compact(classes: Any) -> np.ndarray:
 Predictions = Annotated[
     np.ndarray, BeforeValidator(_compact), PlainSerializer(lambda array: array.tolist())
 ]
+
+
+class Progress(NamedTuple):
+    """How far a running trial has come."""
+
+    step: int
+    steps: int
+    epoch: int
+    seconds: float
+    """Training time so far, without compilation, and with the epochs before a resumption."""
 
 
 class LayerDiagnostics(BaseModel):

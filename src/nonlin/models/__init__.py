@@ -1,0 +1,6 @@
+"""The built-in architectures and users' own. PyTorch is loaded only when one is built."""
+
+from nonlin.models.registry import MODEL_NAMES, resolve
+from nonlin.models.spec import ModelSpec
+
+__all__ = ["MODEL_NAMES", "ModelSpec", "resolve"]

@@ -1,0 +1,53 @@
+"""The process-wide settings under which a trial runs, and the clock that times it."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+import torch
+
+from nonlin.kernels.jit import seconds_compiling
+from nonlin.nn.execution import execution
+from nonlin.study.trial import Precision, Trial
+
+
+@contextmanager
+def conditions(trial: Trial, device: torch.device) -> Iterator[None]:
+    """Set all that a trial's numbers depend on, whatever the caller had set, and restore it."""
+    threads, was_flushing = torch.get_num_threads(), sys.float_info.min / 2 == 0
+    torch.set_num_threads(trial.torch_threads)
+    # Saturated units and Adam's moments decay into subnormal numbers, which are very slow.
+    torch.set_flush_denormal(True)
+    try:
+        with execution(trial.engine), torch.enable_grad(), _on_card(trial, device):
+            yield
+    finally:
+        torch.set_flush_denormal(was_flushing)
+        torch.set_num_threads(threads)
+
+
+@contextmanager
+def _on_card(trial: Trial, device: torch.device) -> Iterator[None]:
+    if device.type != "cuda":
+        yield
+        return
+    # By default cuDNN rounds float32 to TF32, and picks algorithms that differ from run to run.
+    tf32 = trial.precision == "mixed"
+    with (
+        torch.cuda.device(device),
+        torch.backends.cudnn.flags(True, deterministic=True, allow_tf32=tf32),
+    ):
+        yield
+
+
+def autocast(precision: Precision, device: torch.device) -> AbstractContextManager[object]:
+    """Mixed precision is bfloat16, whose range is float32's, so that no loss needs scaling."""
+    return torch.autocast(device.type, torch.bfloat16) if precision == "mixed" else nullcontext()
+
+
+def clock() -> float:
+    """Seconds on a clock that stands still while kernels compile."""
+    dynamo = sys.modules.get("torch._dynamo.utils")
+    in_torch_compile: float = dynamo.calculate_time_spent()["total_wall_time"] if dynamo else 0.0
+    return time.perf_counter() - seconds_compiling() - in_torch_compile

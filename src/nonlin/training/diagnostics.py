@@ -1,0 +1,100 @@
+"""What each activation layer sees on a fixed probe batch. Looking changes nothing in the model."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from nonlin.nn import ActivationModule
+from nonlin.study.outcome import FLAT_SLOPE, LayerDiagnostics
+from nonlin.training.activations import sites
+from nonlin.training.classifier import Classifier
+from nonlin.training.examples import Batch, Examples
+
+# The probe grows with the data, so that it stays a small part of an epoch.
+_EXAMPLES_PER_PROBE = 500
+_SMALLEST_PROBE, _LARGEST_PROBE = 16, 32
+
+
+def probe_batch(examples: Examples) -> Batch:
+    """Evenly spaced training examples: the same for every seed, and of many classes if sorted."""
+    size = min(max(len(examples) // _EXAMPLES_PER_PROBE, _SMALLEST_PROBE), _LARGEST_PROBE)
+    return examples.take(np.linspace(0, len(examples) - 1, min(size, len(examples))).astype(int))
+
+
+def diagnose(model: Classifier, probe: Batch) -> tuple[LayerDiagnostics, ...]:
+    inputs, labels = probe
+    calls: list[tuple[str, nn.Module, Tensor]] = []
+    uses: Counter[str] = Counter()
+
+    def capture(path: str, site: nn.Module, arguments: tuple[Tensor, ...]) -> Tensor:
+        # A node of the activation's own, which has a gradient even after frozen layers.
+        (x,) = arguments
+        x = x.view_as(x) if x.requires_grad else x.detach().requires_grad_()
+        uses[path] += 1
+        calls.append((path if uses[path] == 1 else f"{path} ({uses[path]})", site, x))
+        return _expendable(site, x)
+
+    with ExitStack() as stack:
+        stack.enter_context(_as_in_training_without_dropout(model))
+        for path, site in sites(model.network).items():
+            stack.enter_context(site.register_forward_pre_hook(partial(capture, path)))
+        loss = F.cross_entropy(model(inputs), labels, reduction="sum")
+    gradients = torch.autograd.grad(loss, [x for *_, x in calls], materialize_grads=True)
+    return tuple(_summary(*call, gradient) for call, gradient in zip(calls, gradients, strict=True))
+
+
+@contextmanager
+def _as_in_training_without_dropout(model: nn.Module) -> Iterator[None]:
+    """Batch normalisation uses the probe's own statistics, and remembers nothing of them."""
+    model.eval()
+    norms = [m for m in model.modules() if isinstance(m, _BatchNorm) and m.track_running_stats]
+    for norm in norms:
+        norm.training, norm.track_running_stats = True, False
+    try:
+        yield
+    finally:
+        for norm in norms:
+            norm.training, norm.track_running_stats = False, True
+
+
+def _expendable(site: nn.Module, x: Tensor) -> Tensor:
+    """A user's module may work in place."""
+    return x if isinstance(site, ActivationModule) else x.clone()
+
+
+def _summary(name: str, site: nn.Module, x: Tensor, gradient: Tensor) -> LayerDiagnostics:
+    x = x.detach().requires_grad_()
+    output = site(_expendable(site, x))
+    (slope,) = torch.autograd.grad(output.sum(), x)
+    steep = _by_unit(slope).abs().ge_(FLAT_SLOPE).sum(0)
+    values = _by_unit(x.detach())
+    mean = values.mean()
+    return LayerDiagnostics(
+        name=name,
+        dead=1 - int(steep.count_nonzero()) / len(steep),
+        saturated=1 - steep.sum().item() / x.numel(),
+        mean=_finite(mean.item()),
+        spread=_root_mean_square(values - mean),
+        gradient=_root_mean_square(_by_unit(gradient)),
+    )
+
+
+def _by_unit(tensor: Tensor) -> Tensor:
+    """A column for each unit: the channels of images, or else the last axis."""
+    return (tensor.movedim(1, -1) if tensor.ndim > 3 else tensor).flatten(0, -2)
+
+
+def _root_mean_square(tensor: Tensor) -> float | None:
+    return _finite(math.sqrt(tensor.square().mean().item()))
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None

@@ -1,0 +1,54 @@
+"""Inference time as a deployment sees it: stock PyTorch, with its own activation if it has one."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import nn
+
+from nonlin.nn import ActivationModule
+from nonlin.nn.execution import execution
+from nonlin.study.outcome import LATENCY_BATCH
+from nonlin.training.activations import sites
+from nonlin.training.examples import Examples
+
+_MOST_RUNS = 8
+_ENOUGH_SECONDS = 0.05
+
+# Each takes the catalogue's parameters in the catalogue's order.
+STOCK: dict[str, Callable[..., nn.Module]] = {
+    "linear": nn.Identity,
+}
+
+
+def stock_module(site: nn.Module) -> nn.Module:
+    """PyTorch's own module for this activation, or the same one if PyTorch has none."""
+    if not isinstance(site, ActivationModule):
+        return site
+    name, learned = site.activation.name, site.parameter_values()
+    if name in ("prelu", "leaky_relu") and learned is not None and site.channel_dim == 1:
+        prelu = nn.PReLU()
+        prelu.weight = nn.Parameter(learned[0].detach())
+        return prelu
+    if name in STOCK and learned is None:
+        return STOCK[name](*site.activation.parameters.values())
+    return site
+
+
+@torch.no_grad()
+def latency_ms(model: nn.Module, examples: Examples) -> float:
+    """The best of a few runs. This replaces the model's activations, so measure it last."""
+    for path, site in sites(model).items():
+        vars(site).pop("forward", None)  # undoes `compile_formulas`
+        model.set_submodule(path, stock_module(site))
+    model.eval()
+    batch, _ = examples.take(np.arange(LATENCY_BATCH) % len(examples))
+    runs: list[float] = []
+    with execution("reference"):
+        # The first run prepares kernels and memory, so there are always two.
+        while len(runs) < 2 or (len(runs) < _MOST_RUNS and sum(runs) < _ENOUGH_SECONDS):
+            started = time.perf_counter()
+            model(batch).cpu()
+            runs.append(time.perf_counter() - started)
+    return 1000 * min(runs)

@@ -1,0 +1,71 @@
+"""Adam, AdamW and SGD as single calls of PyTorch's fused kernels.
+
+The classes in torch.optim wrap the same kernels, but take a second to import their compiler.
+"""
+
+import math
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from nonlin.nn import activation_parameters
+from nonlin.study.recipe import Recipe
+
+_BETA_2 = 0.999
+_EPSILON = 1e-7
+
+
+class Optimizer:
+    def __init__(self, model: nn.Module, recipe: Recipe) -> None:
+        self._recipe = recipe
+        of_activations = set(activation_parameters(model))
+        self._groups: dict[tuple[float, float], list[Tensor]] = {}
+        self._moments: dict[Tensor, list[Tensor]] = {}
+        self.state: dict[str, Tensor] = {}
+        """The moments by name. With the step's number, they are all that a resumption needs."""
+        for name, parameter in model.named_parameters():
+            if not parameter.requires_grad:
+                continue
+            if parameter in of_activations:
+                rate, decay = recipe.activation_lr or recipe.lr, 0.0
+            else:
+                rate, decay = recipe.lr, recipe.weight_decay if parameter.ndim > 1 else 0.0
+            self._groups.setdefault((rate, decay), []).append(parameter)
+            kinds = ("mean",) if recipe.optimizer == "sgd" else ("mean", "square")
+            moments = {f"{name}.{kind}": torch.zeros_like(parameter) for kind in kinds}
+            self._moments[parameter] = list(moments.values())
+            self.state |= moments
+        self._step = torch.zeros((), device=next(model.parameters()).device)
+
+    @torch.no_grad()
+    def step(self, step: int, steps: int) -> None:
+        """Take step number `step` (from 0) of `steps`, and forget the gradients."""
+        factor = self._recipe.rate_factor(step, steps)
+        self._step.fill_(step + 1)
+        for (rate, decay), group in self._groups.items():
+            if parameters := [parameter for parameter in group if parameter.grad is not None]:
+                self._update(parameters, step + 1, rate * factor, decay)
+            for parameter in parameters:
+                parameter.grad = None
+
+    def _update(self, parameters: list[Tensor], count: int, rate: float, decay: float) -> None:
+        gradients = [cast(Tensor, parameter.grad) for parameter in parameters]
+        means = [self._moments[parameter][0] for parameter in parameters]
+        momentum = self._recipe.momentum
+        if self._recipe.optimizer == "sgd":
+            torch._fused_sgd_(
+                parameters, gradients, means if momentum else [],
+                lr=rate, momentum=momentum, weight_decay=decay, nesterov=momentum > 0,
+                dampening=0.0, maximize=False, is_first_step=False,
+            )  # fmt: skip
+            return
+        squares = [self._moments[parameter][1] for parameter in parameters]
+        update = torch._fused_adam_ if self._recipe.optimizer == "adam" else torch._fused_adamw_
+        # Keras adds epsilon before the bias correction and PyTorch after; this makes it Keras's.
+        epsilon = _EPSILON / math.sqrt(1 - _BETA_2**count)
+        update(
+            parameters, gradients, means, squares, [], [self._step] * len(parameters),
+            lr=rate, beta1=momentum, beta2=_BETA_2, weight_decay=decay, eps=epsilon,
+            amsgrad=False, maximize=False,
+        )  # fmt: skip
