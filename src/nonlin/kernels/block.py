@@ -1,0 +1,68 @@
+"""A block of a matrix product, held in registers while it is summed."""
+
+from collections.abc import Sequence
+
+from nonlin.kernels.flow import Index, Variable, loop
+from nonlin.kernels.lanes import Lanes, fma, spread
+from nonlin.kernels.machine import FLOAT32_LANES as WIDTH
+from nonlin.kernels.machine import REGISTERS
+from nonlin.kernels.memory import Pointer
+
+ACCUMULATORS = REGISTERS * 3 // 4  # the rest hold the operands
+ZERO = spread(0, "float32", WIDTH)
+
+_PART_PRODUCTS = 1 << 22  # multiplications that repay waking a thread
+
+
+def parts_for(products: int, at_most: int = 16) -> int:
+    """Into how many parts to cut this many multiplications: a power of two, to share evenly."""
+    return 1 << max(min(products // _PART_PRODUCTS, at_most, 16).bit_length() - 1, 0)
+
+
+def block_shape(columns: int) -> tuple[int, int]:
+    """The rows and columns of the largest block that fits, for a matrix of whole vectors."""
+    vectors = largest_divisor(columns // WIDTH, REGISTERS // 8)
+    return min(ACCUMULATORS // vectors, 12), vectors * WIDTH
+
+
+def largest_divisor(total: int, at_most: int) -> int:
+    return max(divisor for divisor in range(1, max(at_most, 1) + 1) if total % divisor == 0)
+
+
+class Block:
+    """Sums for some rows, each `columns` wide. They start at zero, or from rows in memory."""
+
+    def __init__(self, start: int | Sequence[Pointer], columns: int) -> None:
+        self._offsets = range(0, columns, WIDTH)
+        self._sums = (
+            [[Variable(ZERO) for _ in self._offsets] for _ in range(start)]
+            if isinstance(start, int)
+            else [[Variable((row + offset).load()) for offset in self._offsets] for row in start]
+        )
+
+    def add_product(
+        self,
+        left: Sequence[Pointer],
+        left_step: Index,
+        right: Pointer,
+        right_step: Index,
+        depth: Index,
+    ) -> None:
+        """Add left[row][k * left_step] times the row at right + k * right_step, for each k."""
+        for k in loop(0, depth):
+            vectors = [(right + k * right_step + offset).load() for offset in self._offsets]
+            for sums, row in zip(self._sums, left, strict=True):
+                factor = right.full(row[k * left_step])
+                for total, vector in zip(sums, vectors, strict=True):
+                    total.value = fma(factor, vector, total.value)
+
+    def add_multiple(self, factor: Lanes, rows: Sequence[Pointer]) -> None:
+        """Add `factor` times each of these rows to its own row of sums."""
+        for sums, row in zip(self._sums, rows, strict=True):
+            for total, offset in zip(sums, self._offsets, strict=True):
+                total.value = fma(factor, (row + offset).load(), total.value)
+
+    def store(self, rows: Sequence[Pointer]) -> None:
+        for sums, row in zip(self._sums, rows, strict=True):
+            for total, offset in zip(sums, self._offsets, strict=True):
+                (row + offset).store(total.value)

@@ -1,0 +1,58 @@
+"""Dropout whose mask is a hash of each element's position, so that it needs no storage."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nonlin.kernels.flow import loop
+from nonlin.kernels.jit import Buffer, Kernel, Part
+from nonlin.kernels.lanes import Lanes, lane_numbers, where
+from nonlin.kernels.memory import Pointer
+
+_PART_SIZE = 1 << 18
+
+
+def scrambled(position: Any, first_key: Any, second_key: Any) -> Any:
+    """Hash int32 vectors or tensors. The multipliers are Chris Wellons's, for low bias."""
+    bits = position + first_key
+    bits = (bits ^ (bits >> 16 & 0xFFFF)) * 0x21F0AAAD ^ second_key
+    return (bits ^ (bits >> 15 & 0x1FFFF)) * 0x735A2D97
+
+
+@dataclass(frozen=True)
+class Mask:
+    """One draw of dropout. An element is kept if its hash reaches the threshold."""
+
+    rate: float = 0.0
+    keys: tuple[int, int] = (0, 0)
+
+    @property
+    def threshold(self) -> int:
+        return min(round(self.rate * 2**32), 2**32 - 1) - 2**31
+
+    @property
+    def scale(self) -> float:
+        return 1 / (1 - self.rate) if self.rate < 1 else 0.0
+
+    def packed(self) -> Buffer:
+        """The form in which `factors` reads it."""
+        return np.array(
+            [np.float32(self.scale).view(np.int32), self.threshold, *self.keys], np.int32
+        )
+
+    def apply(self, x: Buffer, out: Buffer, size: int) -> None:
+        _apply(size // _PART_SIZE or 1, x, out, self.packed(), size)
+
+
+def factors(mask: Pointer, position: Lanes) -> Lanes:
+    """What to multiply the vector at this position by: zero, or the scale."""
+    words = mask.cast("int32")
+    kept = scrambled(lane_numbers(mask.width) + position, words[2], words[3]) >= words[1]
+    return where(kept, mask[0], 0)
+
+
+@Kernel
+def _apply(part: Part, x: Pointer, out: Pointer, mask: Pointer, size: Lanes) -> None:
+    for at in loop(*part.range(size, x.width), x.width):
+        (out + at).store((x + at).load(size - at) * factors(mask, at), size - at)

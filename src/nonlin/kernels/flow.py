@@ -1,0 +1,58 @@
+"""Loops, branches and variables that exist when a kernel runs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeAlias
+
+from numba.core import cgutils
+
+from nonlin.kernels.lanes import ELEMENTS, Lanes, builder, call, spread
+
+Index: TypeAlias = Lanes | int
+
+
+def index(value: Index) -> Lanes:
+    return spread(value, "int64", None)
+
+
+class Variable:
+    """A value that changes inside a `loop` or `when`. LLVM keeps it in a register."""
+
+    def __init__(self, initial: Lanes) -> None:
+        self._slot = cgutils.alloca_once(builder(), initial.ir.type)
+        self.value = initial
+
+    @property
+    def value(self) -> Lanes:
+        return Lanes(builder().load(self._slot))
+
+    @value.setter
+    def value(self, new: Lanes) -> None:
+        builder().store(new.ir, self._slot)
+
+
+def loop(start: Index, stop: Index, step: Index = 1) -> Iterator[Lanes]:
+    """`range`, at run time. The body of the `for` is written once, so it may not `break`."""
+    bounds = (index(bound).ir for bound in (start, stop, step))
+    with cgutils.for_range_slice(builder(), *bounds) as (counter, _):
+        yield Lanes(counter)
+
+
+def set_bits(mask: Lanes) -> Iterator[Lanes]:
+    """Loop over the positions of the ones in an int64, lowest first."""
+    left = Variable(mask)
+    body, done = builder().append_basic_block(), builder().append_basic_block()
+    builder().cbranch((mask != 0).ir, body, done)
+    builder().position_at_end(body)
+    current = left.value
+    left.value = current & (current - 1)
+    yield Lanes(call("llvm.cttz.i64", current.ir.type, current.ir, ELEMENTS["bool"](1)))
+    builder().cbranch((left.value != 0).ir, body, done)
+    builder().position_at_end(done)
+
+
+@contextmanager
+def when(condition: Lanes, likely: bool | None = None) -> Iterator[None]:
+    """`if`, at run time, on a scalar condition."""
+    with builder().if_then(condition.ir, likely=likely):
+        yield

@@ -1,0 +1,102 @@
+"""An activation, 2×2 max-pooling and dropout in one pass over channels-last images.
+
+Only each window's winner is kept for the backward pass: its input, and its corner (0 to 3).
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from nonlin.kernels.dropout import factors
+from nonlin.kernels.flow import Index, loop, when
+from nonlin.kernels.jit import Kernel, Part
+from nonlin.kernels.lanes import Lanes, spread, where
+from nonlin.kernels.memory import Pointer
+from nonlin.kernels.staged import Code, StagedFormula
+
+CORNERS = [(0, 0), (0, 1), (1, 0), (1, 1)]
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """The buffers on the pooled side: `values` is the output, or its gradient."""
+
+    values: Pointer
+    winners: Pointer
+    corners: Pointer
+    mask: Pointer
+
+    def write(
+        self,
+        at: Lanes,
+        window: Sequence[Lanes],
+        formula: StagedFormula,
+        saving: Lanes,
+        count: Index | None = None,
+    ) -> None:
+        """Pool one vector. As in PyTorch, the first of equal values wins, and NaN beats all."""
+        winner, *others = window
+        best, corner = formula.apply("value", winner), spread(0, "int32", winner.width)
+        for number, x in enumerate(others, 1):
+            value = formula.apply("value", x)
+            wins = (value > best) | (value != value)
+            best, winner = where(wins, value, best), where(wins, x, winner)
+            corner = where(wins, number, corner)
+        (self.values + at).store(best * factors(self.mask, at), count)
+        with when(saving != 0):
+            (self.winners + at).store(winner, count)
+            (self.corners.cast("int8") + at).store(corner, count)
+
+    def gradient(
+        self, at: Lanes, formula: StagedFormula, count: Index | None = None
+    ) -> tuple[Lanes, Lanes]:
+        """The gradient at one vector of winners, and their corners."""
+        upstream = (self.values + at).load(count) * factors(self.mask, at)
+        gradient = formula.backward((self.winners + at).load(count), upstream, count)
+        return gradient, (self.corners.cast("int8") + at).load(count).astype("int32")
+
+
+def _windows(
+    part: Part, x: Pointer, table: Pointer, sums: Pointer | None, images: Lanes, height: Lanes,
+    width: Lanes, channels: Lanes, code: Code,
+) -> Iterator[tuple[Lanes, list[Pointer], StagedFormula, Lanes]]:  # fmt: skip
+    """Loop over vectors of windows: their pooled offset, four inputs, formula and count."""
+    rows, columns = height // 2, width // 2
+    for row in loop(*part.range(images * rows)):
+        top = x + (row // rows * height + row % rows * 2) * width * channels
+        for channel in loop(0, channels, x.width):
+            count = channels - channel
+            formula = StagedFormula.by_lane(code, table + channel, channels, count)
+            for column in loop(0, columns):
+                first = top + column * 2 * channels + channel
+                window = [first + (down * width + right) * channels for down, right in CORNERS]
+                yield (row * columns + column) * channels + channel, window, formula, count
+            if sums is not None:
+                formula.add_sums_by_lane(sums + channel, channels, count)
+
+
+@Kernel
+def pool(
+    part: Part, x: Pointer, table: Pointer, out: Pointer, winners: Pointer, corners: Pointer,
+    mask: Pointer, saving: Lanes, images: Lanes, height: Lanes, width: Lanes, channels: Lanes,
+    *, code: Code,
+) -> None:  # fmt: skip
+    pooled = Pooled(out, winners, corners, mask)
+    windows = _windows(part, x, table, None, images, height, width, channels, code)
+    for at, window, formula, count in windows:
+        pooled.write(at, [corner.load(count) for corner in window], formula, saving, count)
+
+
+@Kernel
+def unpool(
+    part: Part, x_gradient: Pointer, table: Pointer, sums: Pointer, upstream: Pointer,
+    winners: Pointer, corners: Pointer, mask: Pointer, images: Lanes, height: Lanes, width: Lanes,
+    channels: Lanes, *, code: Code,
+) -> None:  # fmt: skip
+    """The backward pass of `pool`. An odd last row or column is not written."""
+    pooled = Pooled(upstream, winners, corners, mask)
+    sums += part.number * code.parameters * channels
+    windows = _windows(part, x_gradient, table, sums, images, height, width, channels, code)
+    for at, window, formula, count in windows:
+        gradient, corner = pooled.gradient(at, formula, count)
+        for number, target in enumerate(window):
+            target.store(where(corner == number, gradient, 0), count)

@@ -1,0 +1,151 @@
+"""The backward pass of a 3×3 convolution, activation, pooling and dropout.
+
+Only a window's winner has a gradient, and dropout or a flat activation zeroes many of those.
+So the rest are never visited: bit masks list the gradients that count, a band of windows at a
+time. Images are channels-last and unpadded, and channels must fill whole vectors.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from nonlin.kernels.block import ACCUMULATORS, WIDTH, ZERO, Block, largest_divisor
+from nonlin.kernels.flow import Variable, loop, set_bits, when
+from nonlin.kernels.jit import Kernel, Part
+from nonlin.kernels.lanes import Lanes, fma, spread, where
+from nonlin.kernels.memory import Pointer, scratch
+from nonlin.kernels.pooling import CORNERS, Pooled
+from nonlin.kernels.staged import Code, StagedFormula
+
+_BAND = 31  # windows: one bit each in an int32, and their inputs fit the first-level cache
+_TAPS = [(i, j) for i in range(3) for j in range(3)]
+
+
+@dataclass(frozen=True)
+class _Band:
+    """The gradients of some consecutive windows, and the masks that index them both ways."""
+
+    inputs: int
+    outputs: int
+    row_step: Lanes
+    origins: Pointer  # [window]: where in its image the window's 4×4 inputs start
+    gradients: Pointer  # [window, output]
+    patches: Pointer  # [window, output]: where the winner's 3×3 inputs start
+    windows_of: Pointer  # [output]: a bit for each window in which it has a gradient
+    outputs_of: Pointer  # [window, 64 outputs, corner]: a bit for each output that won there
+
+    @property
+    def words(self) -> int:
+        return -(-self.outputs // 64)
+
+    def collect(
+        self, pooled: Pooled, first: Lanes, count: Lanes, output: Lanes, formula: StagedFormula
+    ) -> Lanes:
+        """Fill in one vector of outputs, from window `first` on; return its gradients' sum."""
+        total, windows = Variable(ZERO), Variable(spread(0, "int32", WIDTH))
+        for window in loop(0, count):
+            at = window * self.outputs + output
+            gradient, corner = pooled.gradient(first * self.outputs + at, formula)
+            total.value += gradient
+            counts = gradient != 0
+            windows.value |= where(counts, (window.like(1) << window).astype("int32"), 0)
+            shift = (corner >> 1) * self.row_step + (corner & 1) * self.inputs
+            (self.gradients + at).store(gradient)
+            (self.patches + at).store(shift + self.origins[window])
+            for number in range(4):
+                word = self.outputs_of + (window * self.words + output // 64) * 4 + number
+                earlier = where(output % 64 == 0, 0, word[0])
+                word[0] = earlier | (counts & (corner == number)).bits() << output % 64
+        (self.windows_of + output).store(windows.value)
+        return total.value
+
+    def add_filter_gradients(self, image: Pointer, sums: Pointer) -> None:
+        """Hold one output's filter gradient in registers, and visit its windows."""
+        columns = largest_divisor(self.inputs // WIDTH, ACCUMULATORS // 9) * WIDTH
+        for channel in loop(0, self.inputs, columns):
+            for output in loop(0, self.outputs):
+                totals = [sums + (output * 9 + tap) * self.inputs + channel for tap in range(9)]
+                block = Block(totals, columns)
+                for window in set_bits(self.windows_of[output].astype("int64")):
+                    at = window * self.outputs + output
+                    patch = image + channel + self.patches[at]
+                    rows = [patch + i * self.row_step + j * self.inputs for i, j in _TAPS]
+                    block.add_multiple(self.gradients[at], rows)
+                block.store(totals)
+
+    def add_input_gradients(self, count: Lanes, filters: Pointer, image: Pointer) -> None:
+        """Hold one window's 4×4 input gradients in registers, and visit its outputs."""
+        for channel in loop(0, self.inputs, WIDTH):
+            for word in loop(0, self.words):
+                taps_of = filters + (channel * self.outputs + word * 64 * WIDTH) * 9
+                for window in loop(0, count):
+                    origin = image + self.origins[window] + channel
+                    pixels = {
+                        (i, j): origin + i * self.row_step + j * self.inputs
+                        for i in range(4)
+                        for j in range(4)
+                    }
+                    totals = {place: Variable(ZERO) for place in pixels}
+                    masks = self.outputs_of + (window * self.words + word) * 4
+                    gradients = self.gradients + window * self.outputs + word * 64
+                    for number, (down, right) in enumerate(CORNERS):
+                        for output in set_bits(masks[number]):
+                            gradient, taps = gradients[output], taps_of + output * 9 * WIDTH
+                            for tap, (i, j) in enumerate(_TAPS):
+                                total = totals[down + i, right + j]
+                                total.value = fma(
+                                    gradient, (taps + tap * WIDTH).load(), total.value
+                                )
+                    for place, pixel in pixels.items():
+                        pixel.store(pixel.load() + totals[place].value)
+
+
+@contextmanager
+def _band(inputs: int, outputs: int, row_step: Lanes) -> Iterator[_Band]:
+    with (
+        scratch(_BAND, "int32") as origins,
+        scratch(_BAND * outputs) as gradients,
+        scratch(_BAND * outputs, "int32") as patches,
+        scratch(outputs, "int32") as windows_of,
+        scratch(_BAND * (outputs // 64 + 1) * 4, "int64", zeroed=True) as outputs_of,
+    ):
+        yield _Band(inputs, outputs, row_step, origins, gradients, patches, windows_of, outputs_of)
+
+
+@Kernel
+def pooled_gradients(
+    part: Part, x: Pointer, filters: Pointer, table: Pointer, upstream: Pointer, winners: Pointer,
+    corners: Pointer, mask: Pointer, x_gradient: Pointer, sums: Pointer, wants_x: Lanes,
+    images: Lanes, height: Lanes, width: Lanes, *, inputs: int, outputs: int, code: Code,
+) -> None:  # fmt: skip
+    """Write the input's gradient, and add the others to the part's own row of `sums`.
+
+    `filters` is [inputs / WIDTH, outputs, 3, 3, WIDTH]. A row of `sums` holds the filters'
+    gradients as [outputs, 3, 3, inputs], then the bias's, then the formula's [parameter, output].
+    """
+    pooled = Pooled(upstream, winners, corners, mask)
+    filter_sums = sums + part.number * (9 * inputs + 1 + code.parameters) * outputs
+    bias_sums = filter_sums + 9 * inputs * outputs
+    columns, image_size = (width - 2) // 2, height * width * inputs
+    windows = (height - 2) // 2 * columns
+    bands = (windows + _BAND - 1) // _BAND
+    with _band(inputs, outputs, width * inputs) as band:
+        for image in loop(*part.range(images)):
+            with when(wants_x != 0):
+                for at in loop(0, image_size, WIDTH):
+                    (x_gradient + image * image_size + at).store(0)
+            for number in loop(0, bands):
+                first, stop = Part(number, bands).range(windows)
+                for window in loop(first, stop):
+                    pixel = (window // columns * width + window % columns) * 2
+                    band.origins[window - first] = pixel * inputs
+                for output in loop(0, outputs, WIDTH):
+                    formula = StagedFormula.by_lane(code, table + output, outputs)
+                    total = band.collect(
+                        pooled, image * windows + first, stop - first, output, formula
+                    )
+                    (bias_sums + output).store((bias_sums + output).load() + total)
+                    formula.add_sums_by_lane(bias_sums + outputs + output, outputs)
+                band.add_filter_gradients(x + image * image_size, filter_sums)
+                with when(wants_x != 0):
+                    band.add_input_gradients(stop - first, filters, x_gradient + image * image_size)

@@ -1,0 +1,11 @@
+"""Layers that run in the CPU kernels where they can, and in stock operations everywhere else.
+
+Both ways give the same numbers, up to rounding. Images come out channels-last.
+"""
+
+from nonlin.nn.layers.conv import Conv2d, ConvActivation
+from nonlin.nn.layers.dropout import Dropout
+from nonlin.nn.layers.linear import Linear
+from nonlin.nn.layers.pooling import ActivationPool, ConvPool
+
+__all__ = ["ActivationPool", "Conv2d", "ConvActivation", "ConvPool", "Dropout", "Linear"]

@@ -1,0 +1,72 @@
+"""A dense layer whose three products run in the kernels."""
+
+from torch import Tensor, nn
+
+from nonlin.kernels import matmul
+from nonlin.kernels.machine import CHANNEL_MULTIPLE
+from nonlin.nn.execution import uses_float32_kernels
+from nonlin.nn.layers.operation import Gradients, Operation
+
+_FEWEST_ROWS = 8  # with fewer, copying the weights into panels does not pay
+_LEAST_WORK = 1 << 21
+
+
+class Linear(nn.Linear):
+    """`torch.nn.Linear`, in the kernels when both feature counts are multiples of 16."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        weight, bias = self.weight, self.bias
+        if not (uses_float32_kernels(x, weight, bias) and _suits(x, weight)):
+            return nn.functional.linear(x, weight, bias)
+        return _Dense()(x.contiguous(), weight.contiguous(), bias)
+
+
+def _suits(x: Tensor, weight: Tensor) -> bool:
+    outputs, inputs = weight.shape
+    return (
+        x.shape[-1:] == (inputs,)
+        and inputs % CHANNEL_MULTIPLE == outputs % CHANNEL_MULTIPLE == 0
+        and x.numel() >= _FEWEST_ROWS * inputs
+        and x.numel() * outputs >= _LEAST_WORK
+    )
+
+
+class _Dense(Operation):
+    def stock(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        return nn.functional.linear(x, weight, bias)
+
+    def forward(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> tuple[Tensor]:
+        shape, bias = (*x.shape[:-1], len(weight)), None if bias is None else bias.contiguous()
+        return (_product(x, weight, shape, x.shape[-1], bias=bias, right_transposed=True),)
+
+    def backward(
+        self, upstream: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None
+    ) -> Gradients:
+        upstream = upstream.contiguous().view(-1, len(weight))
+        rows, outputs = upstream.shape
+        for_x, for_weight, for_bias = self.wanted
+        return (
+            _product(upstream, weight, x.shape, outputs) if for_x else None,
+            _product(upstream, x, weight.shape, rows, left_transposed=True) if for_weight else None,
+            upstream.sum(0) if for_bias else None,
+        )
+
+
+def _product(
+    left: Tensor,
+    right: Tensor,
+    shape: tuple[int, ...],
+    depth: int,
+    *,
+    bias: Tensor | None = None,
+    left_transposed: bool = False,
+    right_transposed: bool = False,
+) -> Tensor:
+    sizes = left.numel() // depth, shape[-1], depth
+    summands = matmul.summands(*sizes)
+    out = left.new_empty(shape if summands == 1 else (summands, *shape))
+    matmul.multiply(
+        left, right, bias, out, *sizes,
+        left_transposed=left_transposed, right_transposed=right_transposed,
+    )  # fmt: skip
+    return out if summands == 1 else out.sum(0)

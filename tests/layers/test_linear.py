@@ -1,0 +1,35 @@
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from layer_checks import assert_matches_stock
+
+from nonlin.nn.layers import Linear
+
+
+@pytest.mark.parametrize(("inputs", "outputs"), [(2112, 128), (192, 1536), (592, 464)])
+@settings(max_examples=8)
+@given(rows=st.integers(8, 70), bias=st.booleans())
+def test_dense_layer_matches_stock(inputs, outputs, rows, bias):
+    torch.manual_seed(0)
+    x = torch.randn(rows, inputs, requires_grad=True)
+    assert_matches_stock(Linear(inputs, outputs, bias), x, torch.randn(rows, outputs), "_Dense")
+
+
+def test_many_tokens_and_strided_inputs():
+    torch.manual_seed(0)
+    x = torch.randn(65, 61, 64).transpose(0, 1).requires_grad_()
+    upstream = torch.randn(128).expand(61, 65, 128)
+    assert_matches_stock(Linear(64, 128), x, upstream, "_Dense")
+
+
+def test_the_output_may_be_changed_in_place():
+    layer, x = Linear(2112, 128), torch.randn(16, 2112)
+    layer(x).relu_().sum().backward()
+    assert torch.equal(layer.bias.grad, (layer(x) > 0).sum(0).float())
+
+
+@pytest.mark.parametrize("shape", [(0, 2112), (2112,), (1, 2112)])
+def test_tiny_batches_are_left_to_pytorch(shape):
+    layer, x = Linear(2112, 128), torch.randn(shape)
+    assert torch.equal(layer(x), torch.nn.Linear.forward(layer, x))

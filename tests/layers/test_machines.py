@@ -1,0 +1,45 @@
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from layer_checks import gradients
+from torch import nn
+
+import nonlin
+from nonlin.nn.execution import execution
+from nonlin.nn.layers import Conv2d, ConvActivation, ConvPool, Linear
+
+
+def test_results_do_not_depend_on_the_number_of_threads():
+    torch.manual_seed(0)
+    model = nn.Sequential(
+        ConvActivation(Conv2d(3, 32, 3), nonlin.get("tanh").module()),
+        ConvPool(Conv2d(32, 64, 3), nonlin.get("spline").module(), 0.25),
+        Conv2d(64, 64, 3, padding=1),
+        nn.Flatten(),
+        Linear(12544, 128),
+    )
+    x, upstream = torch.randn(37, 3, 32, 32), torch.randn(37, 128)
+    runs = []
+    for threads in (1, 2, 5):
+        with execution(threads=threads):
+            runs.append(gradients(model, x, upstream))
+    for alone, *shared in zip(*runs, strict=True):
+        assert all(torch.equal(alone, other) for other in shared)
+
+
+@pytest.mark.heavy
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="names x86 features")
+@pytest.mark.parametrize(
+    ("processor", "features"),
+    [("haswell", "+sse2,+avx,+avx2,+fma,+bmi"), ("x86-64", "+sse2")],
+    ids=["AVX2", "four lanes, as on Arm"],
+)
+def test_layers_are_right_with_narrower_vectors(processor, features):
+    limits = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": features}
+    command = [sys.executable, "-m", "pytest", "-q", "-x", Path(__file__).parent]
+    subprocess.run(command, env=os.environ | limits, check=True)
