@@ -1,0 +1,100 @@
+"""Stratified, seeded splits and subsets."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+
+from nonlin.data.dataset import Array
+from nonlin.data.draft import Draft, Examples
+from nonlin.errors import NonlinError
+
+TEST_SHARE = 0.2
+VALIDATION_SHARE = 0.1
+
+
+def complete(draft: Draft) -> Draft:
+    """Make the splits that the draft lacks, from its training examples alone."""
+    parts, notes = dict(draft.parts), list(draft.notes)
+    train = parts["train"]
+    keys = _shuffling_keys(train)
+    if "test" not in parts and "validation" in parts:
+        parts["test"] = parts.pop("validation")
+        notes.append("With no labelled test set, the validation set serves as the test set.")
+    if "test" not in parts:
+        aside = _set_aside(train.labels, keys, TEST_SHARE)
+        parts["test"], train, keys = train[aside], train[~aside], keys[~aside]
+    elif train.blank.ndim == 4 and (seen := np.isin(_shuffling_keys(parts["test"]), keys).sum()):
+        notes.append(f"{seen:,} of the test images are among the training images too.")
+    held_out = 0
+    if "validation" not in parts:
+        aside = _set_aside(train.labels, keys, VALIDATION_SHARE)
+        train, held_out = train[np.argsort(aside, kind="stable")], int(aside.sum())
+    return replace(draft, parts=parts | {"train": train}, held_out=held_out, notes=notes)
+
+
+def take_subset(draft: Draft, count: int) -> Draft:
+    """Keep `count` training examples and a like share of validation. The test set stays whole."""
+    parts, train = dict(draft.parts), draft.parts["train"]
+    share = count / len(train)
+    held_out = int(np.ceil(share * draft.held_out))
+    if count - held_out < len(draft.classes):
+        raise NonlinError(
+            f"A subset of {count} is too small to train on all {len(draft.classes)} classes "
+            "and to validate."
+        )
+    end = len(train) - draft.held_out
+    fit = _sample(train.labels[:end], count - held_out)
+    validation = end + _sample(train.labels[end:], held_out)
+    parts["train"] = train[np.concatenate([fit, validation])]
+    if given := parts.get("validation"):
+        parts["validation"] = given[_sample(given.labels, int(np.ceil(share * len(given))))]
+    return replace(draft, parts=parts, held_out=held_out)
+
+
+def _shuffling_keys(examples: Examples) -> Array:
+    """Return keys that sort the examples into a fixed random order, with equal images together.
+
+    A repeated image is a copy, and must not be both trained on and tested. A repeated feature
+    vector may well be a second observation.
+    """
+    if examples.blank.ndim != 4:
+        return _permutation(len(examples))
+    digests = (
+        int.from_bytes(hashlib.sha256(image).digest()[:8])
+        for chunk in examples.chunks()
+        for image in chunk
+    )
+    return np.fromiter(digests, np.uint64, len(examples))
+
+
+def _permutation(count: int) -> Array:
+    # Unlike NumPy's newer generators, this one gives the same numbers in every release.
+    return np.random.RandomState(0).permutation(count)
+
+
+def _by_class(labels: Array, keys: Array) -> list[Array]:
+    """Return the rows of each class, in the order of their keys."""
+    order = np.lexsort((keys, labels))
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def _set_aside(labels: Array, keys: Array, share: float) -> Array:
+    """Mark that share of each class: at least one example, and never all of them."""
+    aside = np.zeros(len(labels), bool)
+    for rows in _by_class(labels, keys):
+        count = min(max(1, round(share * len(rows))), len(rows) - 1)
+        between_copies = np.flatnonzero(np.diff(keys[rows])) + 1
+        if len(between_copies):
+            count = between_copies[np.abs(between_copies - count).argmin()]
+        aside[rows[:count]] = True
+    return aside
+
+
+def _sample(labels: Array, count: int) -> Array:
+    """Choose rows from the classes in proportion. A larger sample holds every smaller one."""
+    keys = _permutation(len(labels))
+    turn = np.empty(len(labels))
+    for rows in _by_class(labels, keys):
+        turn[rows] = np.linspace(0, 1, len(rows), endpoint=False)
+    return np.sort(np.lexsort((keys, turn))[:count])
