@@ -1,16 +1,17 @@
 """The `nonlin` command."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 import nonlin
+from nonlin.cli import studies
 from nonlin.errors import NonlinError
+from nonlin.text import printable
 
 app = typer.Typer(
     add_completion=False,
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -31,10 +32,23 @@ def _options(
     """Write an activation once, as a formula: exact derivatives, fast kernels, a fair verdict."""
 
 
+app.command()(studies.compare)
+app.command()(studies.reproduce)
+app.command()(studies.run)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. A user's mistake ends it with one message and status 2."""
+    arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
-        app(arguments, prog_name="nonlin")
+        status = app(arguments, prog_name="nonlin", obj=arguments, standalone_mode=False)
     except NonlinError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        _refuse(str(error))
+    except typer.TyperException as error:
+        _refuse(error.format_message())
+    sys.exit(status or 0)
+
+
+def _refuse(message: str) -> NoReturn:
+    print("Error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    sys.exit(2)

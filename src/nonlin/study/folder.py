@@ -12,22 +12,41 @@ from nonlin.study.plan import DataSummary, Plan
 from nonlin.study.sealed import SealedFiles
 from nonlin.study.trial import Entry, Record, Trial
 
+_SUBFOLDERS = ("", "trials", "data", "checkpoints", "models", "spare", "spare/trials", "spare/data")
+_RESERVE_BYTES = 2**20
+
 
 class Folder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
         self._files = SealedFiles(self.path)
+        self._reserve = self.path / ".reserve"
 
     @property
     def damage(self) -> list[str]:
         """A sentence for each damaged file that was met so far."""
         return list(self._files.damage.values())
 
+    def check_usable(self) -> None:
+        """Refuse a place that cannot take results, or holds files that they would replace."""
+        nearest = next(path for path in (self.path, *self.path.absolute().parents) if path.exists())
+        if not nearest.is_dir():
+            raise NonlinError(f"{nearest} is a file; results need a folder.")
+        if not os.access(nearest, os.W_OK | os.X_OK):
+            raise NonlinError(f"Cannot write results in {nearest}. Choose another folder.")
+        if self.plan() or (self.path / "spare" / "study.json").exists():
+            return
+        for name in ("study.json", "trials.csv", "report.html"):
+            if (self.path / name).exists():
+                raise NonlinError(
+                    f"{self.path} holds no study, but has a {name} that one would replace. "
+                    "Choose another folder."
+                )
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Hold the sole right to write here. The system frees it however the process ends."""
-        if self.path.exists() and not self.path.is_dir():
-            raise NonlinError(f"{self.path} is a file; results need a folder.")
+        self.check_usable()
         self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / ".lock")
         try:
@@ -38,16 +57,20 @@ class Folder:
                 "Wait for it to end, or choose another folder."
             ) from None
         try:
-            self.plan()  # Refuses a newer format before anything is touched.
-            for name in ("trials", "data", "checkpoints", "models", "spare"):
-                for leftover in (self.path / name).rglob(".*.partial"):
+            for name in _SUBFOLDERS:
+                for leftover in (self.path / name).glob(".*.partial"):
                     leftover.unlink(missing_ok=True)
+            self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))
             yield
         finally:
+            self._reserve.unlink(missing_ok=True)
             lock.release()
 
-    def repair(self) -> None:
+    def repair(self) -> list[str]:
+        """Restore what was read from spare copies, and return the damage met since last time."""
+        damage = self.damage
         self._files.repair()
+        return damage
 
     def plan(self) -> Plan | None:
         return self._files.read("study.json", Plan)
@@ -72,7 +95,16 @@ class Folder:
         return [record for record in found if record]
 
     def store_record(self, record: Record) -> None:
-        self._files.write(f"trials/{record.trial.key}.json", record)
+        """Store a result. On a full disk it takes the reserve's room, and then raises."""
+        name = f"trials/{record.trial.key}.json"
+        try:
+            self._files.write(name, record)
+        except OSError:
+            self._reserve.unlink(missing_ok=True)
+            self._files.write(name, record)
+            raise
+        if record.outcome.status != "failed":
+            self.checkpoint_path(record.trial).unlink(missing_ok=True)
 
     def checkpoint_path(self, trial: Trial) -> Path:
         return self.path / "checkpoints" / f"{trial.key}.safetensors"

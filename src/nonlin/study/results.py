@@ -56,6 +56,23 @@ class Results:
 
         return report.to_dataframe(self)
 
+    def load_model(
+        self,
+        label: str,
+        seed: int = 0,
+        *,
+        setting: str | None = None,
+        model: Any = None,
+        activation: Any = None,
+    ) -> Any:
+        """Return the `torch.nn.Module` that a trial trained, in a study with `keep_models`.
+
+        The folder holds no code, so give your own `model` or `activation` again.
+        """
+        from nonlin.runner.kept import load_model
+
+        return load_model(self, label, seed, setting, model, activation)
+
     def _repr_html_(self) -> str:
         from nonlin import report
 

@@ -56,6 +56,7 @@ class SealedFiles:
         """Put back the files for which `read` had to use the spare copy."""
         while self._survivors:
             _write(*self._survivors.popitem())
+        self.damage.clear()
 
     def _copies(self, name: str) -> tuple[Path, Path]:
         return self.root / name, self.root / "spare" / name

@@ -40,8 +40,9 @@ class Trial(Frozen):
     @cached_property
     def key(self) -> str:
         """A hash of the settings. Renaming a data set does not change it; editing one does."""
-        settings = json.dumps(self.model_dump(mode="json", exclude={"data"}), sort_keys=True)
-        return hashlib.sha256(settings.encode()).hexdigest()[:24]
+        # Without defaults, so that a release can add a setting and still find old results.
+        settings = self.model_dump(mode="json", exclude={"data"}, exclude_defaults=True)
+        return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:24]
 
     def with_changes(self, **changes: Any) -> "Trial":
         # Not model_copy, which would carry the cached key over.
@@ -67,6 +68,8 @@ class Environment(Frozen):
     """The most trials that ran at once while this one did."""
     peak_memory: int | None = None
     """The most resident memory that the worker had used by the end of the trial, in bytes."""
+    wall_seconds: float | None = None
+    """How long the worker spent on the trial, with compiling and testing."""
 
 
 class Record(Entry):

@@ -1,0 +1,150 @@
+"""Workers on a Ray cluster: one warm actor for each trial that runs at once."""
+
+import logging
+import socket
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import ray
+
+from nonlin import __version__
+from nonlin.data import Dataset
+from nonlin.errors import NonlinError
+from nonlin.files import replacing
+from nonlin.runner.messages import Died, Job, News, Order, Refused
+from nonlin.runner.node import File, Node
+from nonlin.runner.pool import WORKER_ENVIRONMENT, Pool, Worker
+from nonlin.training.devices import TRIALS_PER_CARD
+
+_CONNECT_SECONDS = 10
+_SURVEY_SECONDS = 2.0
+_LISTEN_SECONDS = 0.5
+
+
+class RayWorker(Worker):
+    """Carries a job's checkpoints and weights between the node and the results folder."""
+
+    def __init__(self, actor: Any) -> None:
+        self._actor = actor
+        self._listening = threading.Lock()
+        self._stopped = False
+
+    def send(self, order: Order) -> None:
+        checkpoint = None
+        if isinstance(order, Job) and order.checkpoint.exists():
+            checkpoint = order.checkpoint.read_bytes()
+        self._actor.accept.remote(order, checkpoint)
+
+    def receive(self) -> News:
+        with self._listening:
+            try:
+                while isinstance(news := self._next_news(), File):
+                    _store(news.path, news.content)
+            except ray.exceptions.RayError as error:
+                return Died(f"Ray lost it ({str(error).strip().splitlines()[-1].rstrip('.')})")
+            except OSError as error:
+                return Refused(f"Cannot write a trial's files: {error}. Mend that, then go on.")
+            return news
+
+    def stop(self) -> None:
+        self._stopped = True
+        ray.kill(self._actor)
+        # A call to Ray after the pool has disconnected would start a cluster on this machine.
+        with self._listening:
+            pass
+
+    def _next_news(self) -> News | File:
+        coming = None
+        while not self._stopped:
+            coming = coming or self._actor.next_news.remote()
+            with suppress(ray.exceptions.GetTimeoutError):
+                news: News | File = ray.get(coming, timeout=_LISTEN_SECONDS)
+                return news
+        return Died("it was stopped")
+
+
+def _store(path: Path, content: bytes) -> None:
+    path.parent.mkdir(exist_ok=True)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+class RayPool(Pool):
+    def __init__(self, address: str, device: str, workers: int | None) -> None:
+        super().__init__()
+        if device not in ("auto", "cpu", "cuda"):
+            raise NonlinError(f"On a cluster the device is auto, cpu or cuda, not {device!r}.")
+        self._address = address.strip()
+        self._device = device
+        self._workers = workers
+        self._disconnect = False
+        self._slots = 0
+        self._surveyed = -_SURVEY_SECONDS
+
+    def __exit__(self, *error: object) -> None:
+        self.stop()
+        if self._disconnect:
+            ray.shutdown()
+
+    def warm_up(self) -> None:
+        if not ray.is_initialized():
+            self._connect()
+        has_cards = ray.cluster_resources().get("GPU", 0) > 0
+        if self._device == "auto":
+            self._device = "cuda" if has_cards else "cpu"
+        elif self._device == "cuda" and not has_cards and not self._workers:
+            raise NonlinError(
+                "The cluster has no GPU. If it adds them on demand, give a number of workers."
+            )
+
+    def start_worker(self) -> Worker:
+        actor = ray.remote(Node).options(
+            num_cpus=1,
+            num_gpus=1 / TRIALS_PER_CARD if self._device == "cuda" else 0,
+            max_concurrency=2,  # Orders arrive while `next_news` waits.
+            runtime_env={"env_vars": WORKER_ENVIRONMENT},
+        )
+        self._started.append(RayWorker(actor.remote(self._device, __version__)))
+        return self._started[-1]
+
+    def capacity(self, devices: tuple[str, ...] | None) -> int:
+        if time.monotonic() - self._surveyed >= _SURVEY_SECONDS:  # Nodes come and go.
+            self._slots = sum(
+                self._room(node["Resources"]) for node in ray.nodes() if node["Alive"]
+            )
+            self._surveyed = time.monotonic()
+        return self._workers or max(1, self._slots)
+
+    def kernel_threads(self, running: int) -> int:
+        return 1
+
+    def pack(self, thing: Any) -> Any:
+        # A node fetches an object once, and its workers read the arrays from shared memory.
+        return ray.put(thing.in_memory() if isinstance(thing, Dataset) else thing)
+
+    def _room(self, resources: dict[str, float]) -> int:
+        cores = resources.get("CPU", 0)
+        on_cards = resources.get("GPU", 0) * TRIALS_PER_CARD
+        return int(min(cores, on_cards) if self._device == "cuda" else cores)
+
+    def _connect(self) -> None:
+        try:
+            if self._address != "auto":
+                _knock(self._address)
+            ray.init(self._address, logging_level=logging.ERROR)
+        except (OSError, RuntimeError, ValueError) as error:
+            cause = str(error).splitlines()[0].rstrip(".")
+            raise NonlinError(f"Cannot reach a Ray cluster at {self._address}: {cause}.") from None
+        self._disconnect = True
+
+
+def _knock(address: str) -> None:
+    """Ray retries a wrong address for minutes, and starts a cluster of its own for some."""
+    place = urlsplit(address if "://" in address else f"//{address}")
+    if not (place.hostname and place.port):
+        raise ValueError("the address is HOST:PORT, ray://HOST:PORT or auto")
+    socket.create_connection((place.hostname, place.port), _CONNECT_SECONDS).close()

@@ -1,0 +1,66 @@
+"""Reading a study from a TOML file."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from nonlin.errors import NonlinError
+from nonlin.runner.design import KEYS, check_keys, listed
+
+_LARGEST_FILE = 1_000_000
+
+
+def read_study(path: Path) -> dict[str, Any]:
+    """Return the file's settings. Paths in it start from its own folder."""
+    settings = _parse(path)
+    check_keys(settings, (*KEYS, "out"), str(path))
+    home = path.parent
+    if "out" in settings:
+        if not isinstance(settings["out"], str):
+            raise NonlinError(f"out cannot be {settings['out']!r}. Give a folder, in quotes.")
+        settings["out"] = home / Path(settings["out"]).expanduser()
+    if "data" in settings:
+        settings["data"] = [_data_from(home, item) for item in listed(settings["data"])]
+    for key in settings.keys() & {"model", "models"}:
+        settings[key] = [_model_from(home, item) for item in listed(settings[key])]
+    return settings
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_LARGEST_FILE + 1)
+        if len(text) > _LARGEST_FILE:
+            raise NonlinError(f"{path} is too long for a study file, which has at most 1 MB.")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise NonlinError(f"Cannot read the study file {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise NonlinError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except ValueError as error:
+        raise NonlinError(f"{path} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise NonlinError(f"{path} is nested too deeply for a study file.") from None
+
+
+def _data_from(home: Path, item: Any) -> Any:
+    if isinstance(item, dict):
+        return item | ({"source": _data_from(home, item["source"])} if "source" in item else {})
+    if not isinstance(item, str):
+        raise NonlinError(f"data cannot be {item!r}. Give a name or a path, in quotes.")
+    return _beside(home, item)
+
+
+def _model_from(home: Path, item: Any) -> str:
+    if not isinstance(item, str):
+        raise NonlinError(f"A model cannot be {item!r}. Give a name or file.py:function.")
+    file, colon, function = item.rpartition(":")
+    return _beside(home, file) + colon + function if file.endswith(".py") else item
+
+
+def _beside(home: Path, name: str) -> str:
+    """A bare word that names nothing beside the file is left alone: it may be a built-in."""
+    path = home / Path(name).expanduser()
+    is_path = "/" in name or "." in name or os.path.exists(path)  # noqa: PTH110
+    return str(path) if is_path and home != Path() else name
