@@ -80,6 +80,8 @@ def _from_table(table: Mapping[str, Any]) -> list[Contender]:
     (spec,) = named
     if label is not None and not (isinstance(label, str) and label.strip()):
         raise NonlinError(f"A label is some text, not {label!r}.")
+    if not (callable(spec) or isinstance(spec, str)):
+        raise NonlinError(f"An activation is a name, a formula or a module, not {spec!r}.")
     if callable(spec) and not isinstance(spec, Activation):
         if parameters:
             raise NonlinError(f"Only formulas take parameters, such as {next(iter(parameters))}.")

@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
+from nonlin import report
 from nonlin.errors import NonlinError
 from nonlin.runner.agenda import Agenda
 from nonlin.runner.design import Design, design_from
@@ -73,7 +73,7 @@ def conduct(request: Request, pool: Pool, *, quiet: bool) -> Results:
         finally:
             pool.stop()  # While the folder is still locked.
         results = load(folder.path)
-        _report().write(results)
+        report.write(results)
     return results
 
 
@@ -97,18 +97,11 @@ def _work_through(
             agenda.add(record)
             meter.announce(record)
             if (started := time.monotonic()) >= csv_due:
-                _report().write_csv(load(folder.path))
+                report.write_csv(load(folder.path))
                 csv_due = started + max(_CSV_SECONDS, (time.monotonic() - started) / _CSV_SHARE)
         if not agenda.undecided:
             return
         agenda.review()
-
-
-def _report() -> Any:
-    """Imported late, so that the first trials do not wait for it."""
-    from nonlin import report
-
-    return report
 
 
 def _folder_name(layout: Layout) -> str:

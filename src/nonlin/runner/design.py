@@ -162,6 +162,8 @@ def _recipes(given: Mapping[str, Any]) -> list[dict[str, Any]]:
     if isinstance(recipe, Recipe):
         recipe = {"name": "paper", **recipe.model_dump()}
     table = dict(recipe) if isinstance(recipe, Mapping) else {"name": recipe}
+    if misplaced := sorted(table.keys() & set(KEYS) - Recipe.model_fields.keys()):
+        raise NonlinError(f"{misplaced[0]} is not part of a recipe. Put it above the [recipe].")
     check_keys(table, ("name", *Recipe.model_fields), "A recipe")
     for key in Recipe.model_fields:
         if key in given and key in table and not isinstance(given["recipe"], Recipe):

@@ -67,7 +67,8 @@ def _settings(
 ) -> Iterator[tuple[ModelSpec, Dataset, Recipe]]:
     for data, model, changes in itertools.product(data_sets, models, design.recipes):
         values = dict(changes)
-        recipe = named_recipe(values.pop("name", model.recipe), data).with_values(**values)
+        name = str(values.pop("name", model.recipe)).strip().lower()
+        recipe = named_recipe(name, data).with_values(**values)
         model.check(data, recipe)
         yield model, data, recipe
 

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.table import Column
 
+from nonlin.report.rows import error_line
 from nonlin.runner.estimate import Estimator
 from nonlin.study import Entry, Record, Trial
 from nonlin.text import printable
@@ -122,7 +123,7 @@ def duration(seconds: float) -> str:
 def _result(record: Record) -> str:
     outcome = record.outcome
     if outcome.status == "failed":
-        return f"failed. {(outcome.error or '').strip().splitlines()[-1]}"
+        return f"failed. {error_line(record)}"
     if outcome.status == "diverged":
         return "diverged"
     if record.trial.tuning:

@@ -36,7 +36,7 @@ class Folder:
             raise NonlinError(f"Cannot write results in {nearest}. Choose another folder.")
         if self.plan() or (self.path / "spare" / "study.json").exists():
             return
-        for name in ("study.json", "trials.csv", "report.html"):
+        for name in ("study.json", "trials.csv", "curves.csv", "tuning.csv", "report.html"):
             if (self.path / name).exists():
                 raise NonlinError(
                     f"{self.path} holds no study, but has a {name} that one would replace. "

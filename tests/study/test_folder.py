@@ -1,0 +1,135 @@
+import errno
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from study_parts import a_record, a_trial, an_entry
+
+from nonlin import NonlinError
+from nonlin.study import DataSummary, Folder, Plan, Trial, load, sealed
+from nonlin.study.recipe import Recipe
+
+RELU, GELU = an_entry(), an_entry(activation="gelu")
+CHANGES = {
+    "activation": "gelu",
+    "custom": True,
+    "model": "vgg",
+    "model_identity": "mlp/2",
+    "data_fingerprint": "beef",
+    "recipe": Recipe(epochs=6),
+    "seed": 1,
+    "engine": "reference",
+    "precision": "mixed",
+    "torch_threads": 2,
+    "tuning": True,
+}
+
+
+def filled(path, planned=(RELU, GELU), done=(RELU,)):
+    folder = Folder(path)
+    with folder.locked():
+        summary = DataSummary(name="digits", classes=("a", "b"), train_size=4, test_labels=(0, 1))
+        folder.store_data("f00d", summary)
+        folder.store_plan(Plan(command="nonlin compare", entries=planned))
+        for entry in done:
+            folder.store_record(a_record(entry, test_accuracy=0.5))
+    return folder
+
+
+def test_every_setting_but_the_name_of_the_data_changes_the_key():
+    assert CHANGES.keys() == Trial.model_fields.keys() - {"data"}
+    keys = {a_trial(**{name: value}).key for name, value in CHANGES.items()}
+    assert len(keys | {a_trial().key}) == len(CHANGES) + 1
+    assert a_trial(data="renamed").key == a_trial().key
+
+
+def test_an_unfinished_study_loads(tmp_path):
+    filled(tmp_path)
+    results = load(tmp_path)
+    assert [record.outcome.test_accuracy for record in results.records] == [0.5]
+    assert results.pending == (GELU,)
+
+
+def test_trials_of_earlier_commands_are_kept_apart(tmp_path):
+    longer = an_entry(recipe=Recipe(epochs=9))
+    filled(tmp_path)
+    filled(tmp_path, planned=(longer,), done=(longer,))
+    assert [record.trial for record in load(tmp_path).records] == [longer.trial]
+    assert list(load(tmp_path, everything=True).settings()) == [
+        "mlp on digits, epochs=9",
+        "mlp on digits, epochs=5",
+    ]
+
+
+@given(where=st.floats(0, 0.99), cut=st.booleans())
+def test_damage_anywhere_in_a_file_costs_no_trial(tmp_path_factory, where, cut):
+    root = tmp_path_factory.mktemp("study")
+    filled(root)
+    path = root / "trials" / f"{RELU.trial.key}.json"
+    sound = path.read_bytes()
+    at = int(where * len(sound))
+    path.write_bytes(sound[:at] + (b"" if cut else b"~" + sound[at + 1 :]))
+
+    results = load(root)
+    assert [record.outcome.test_accuracy for record in results.records] == [0.5]
+    assert path.name in results.notes[0]
+
+    folder = Folder(root)
+    folder.record(RELU)
+    assert "spare copy was used" in folder.repair()[0]
+    assert path.read_bytes() == sound
+
+
+def test_a_trial_with_both_copies_damaged_is_named_and_left_to_run(tmp_path):
+    filled(tmp_path)
+    for path in tmp_path.rglob(f"{RELU.trial.key}.json"):
+        path.write_text(path.read_text().replace("0.5", "0.9"))
+    results = load(tmp_path)
+    assert results.pending == (RELU, GELU)
+    assert "no sound spare copy" in results.notes[0]
+
+
+def test_windows_line_ends_are_no_damage(tmp_path):
+    filled(tmp_path)
+    for path in tmp_path.rglob("*.json"):
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert len(load(tmp_path).records) == 1
+    assert not load(tmp_path).notes
+
+
+def test_a_newer_format_is_refused_untouched(tmp_path):
+    (tmp_path / "study.json").write_text('{\n  "format": 2,\n  "anything": "else"\n}')
+    with pytest.raises(NonlinError, match=r"format 2.*Upgrade"):
+        load(tmp_path)
+    with pytest.raises(NonlinError, match=r"format 2.*Upgrade"):
+        filled(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["study.json"]
+
+
+def test_a_second_command_on_the_folder_is_refused(tmp_path):
+    with Folder(tmp_path).locked(), pytest.raises(NonlinError, match="Another command"):
+        filled(tmp_path)
+    filled(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["study.json", "trials.csv", "report.html"])
+def test_a_users_own_file_is_never_replaced(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(NonlinError, match=name):
+        filled(tmp_path)
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_a_trial_that_ends_on_a_full_disk_is_still_stored(tmp_path, monkeypatch):
+    folder, write = filled(tmp_path), sealed._write
+
+    def write_unless_full(path: Path, text):
+        if (tmp_path / ".reserve").exists():
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, text)
+
+    with folder.locked(), pytest.raises(OSError, match="No space"):
+        monkeypatch.setattr(sealed, "_write", write_unless_full)
+        folder.store_record(a_record(GELU))
+    assert len(load(tmp_path).records) == 2
