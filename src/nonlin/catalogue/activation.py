@@ -1,0 +1,208 @@
+"""`Activation`: a formula with a name, and all that one can do with it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+from nonlin.catalogue.arrays import evaluate
+from nonlin.catalogue.definition import Definition
+from nonlin.catalogue.families import FAMILY_OF
+from nonlin.catalogue.standalone import standalone_code
+from nonlin.errors import NonlinError, suggest
+from nonlin.formula import Formula, Parameter, Value, parse
+from nonlin.formula.parameters import assignment
+from nonlin.formula.statements import checked_label
+
+if TYPE_CHECKING:
+    from nonlin.catalogue.properties import Properties
+    from nonlin.nn import ActivationModule, Gated
+
+_LONGEST_TYPESET = 3000  # operations and operands in a derivative that is still written out
+
+
+class Activation:
+    """An activation function, made by `nonlin.get`. Immutable; the label plays no part in `==`."""
+
+    def __init__(self, formula: Formula, label: str | None = None) -> None:
+        self.formula = formula
+        self._label = label
+        self._definition: Definition | None = None
+        self._values = formula.parameters
+
+    @classmethod
+    def named(
+        cls, definition: Definition, values: Mapping[str, Value], label: str | None = None
+    ) -> "Activation":
+        activation = cls(definition.formula(values), label)
+        activation._definition, activation._values = definition, definition.completed(values)
+        return activation
+
+    def __call__(self, x: Any) -> Any:
+        """The value at a number, a list, or an array of NumPy, PyTorch, JAX or Keras."""
+        return evaluate(self, x, 0)
+
+    def derivative(self, x: Any, order: int = 1) -> Any:
+        """The first or second derivative, as the same kind of array as `x`."""
+        if order not in (1, 2):
+            raise NonlinError(f"The order of a derivative must be 1 or 2, not {order!r}.")
+        return evaluate(self, x, int(order))
+
+    @property
+    def label(self) -> str:
+        """What tables call it: its label if it was given one, else the text that named it."""
+        return self._label or self.spec
+
+    @cached_property
+    def spec(self) -> str:
+        """Canonical text that `get` turns back into an equal activation."""
+        if not self._definition:
+            return self.formula.text
+        defaults = self._definition.defaults
+        changed = [assignment(name, v) for name, v in self._values.items() if v != defaults[name]]
+        return self._definition.name + (f"({', '.join(changed)})" if changed else "")
+
+    @property
+    def name(self) -> str | None:
+        """Its name in the catalogue; None for a typed formula."""
+        return self._definition.name if self._definition else None
+
+    @property
+    def parameters(self) -> dict[str, Value]:
+        """Each parameter's number, or its `Parameter` if it is learned."""
+        return dict(self._values)
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        return self._definition.aliases if self._definition else ()
+
+    @property
+    def note(self) -> str:
+        return self._definition.note if self._definition else ""
+
+    @property
+    def family(self) -> str | None:
+        return FAMILY_OF[self._definition.name] if self._definition else None
+
+    @property
+    def differences(self) -> tuple[str, ...]:
+        """A sentence for each framework that means something else by this name."""
+        return self._definition.differences if self._definition else ()
+
+    @cached_property
+    def equation(self) -> Formula:
+        """The formula as it is shown. `formula` is equal to it, in the form that is computed."""
+        return self._definition.displayed(self._values) if self._definition else self.formula
+
+    @property
+    def latex(self) -> str:
+        return self.equation.latex
+
+    @property
+    def derivative_latex(self) -> str:
+        derivative = self.equation.derivative()
+        if derivative.tree.size > _LONGEST_TYPESET:
+            return rf"\frac{{d}}{{dx}}\left({self.latex}\right)"
+        return derivative.latex
+
+    def with_parameters(self, /, **values: Value | str) -> "Activation":
+        """The same function with other values: numbers, or text such as "learn(0.2)"."""
+        if definition := self._definition:
+            values = {definition.parameter_named(name): value for name, value in values.items()}
+        for name in values.keys() - self._values.keys():
+            raise NonlinError(
+                f"{self.label} has no parameter {name!r}.{suggest(name, self._values)}"
+            )
+        merged = {**self._values, **{name: _value(name, value) for name, value in values.items()}}
+        if definition:
+            return Activation.named(definition, merged)
+        return Activation(Formula(self.formula.tree, merged))
+
+    def with_label(self, label: str) -> "Activation":
+        labelled = object.__new__(type(self))
+        vars(labelled).update(vars(self))
+        labelled._label = checked_label(label)
+        return labelled
+
+    def code(self, target: str = "numpy") -> str:
+        """Stand-alone "numpy" or "torch" source for the function and its derivative."""
+        return standalone_code(self.formula, self.name or "activation", target)
+
+    @property
+    def properties(self) -> "Properties":
+        """Range, limits, kinks, smoothness and so on, computed from the formula."""
+        from nonlin.catalogue.properties import properties_of
+
+        return properties_of(self)
+
+    def plot(self, path: Any = None, **options: Any) -> Any:
+        """Chart the function and its derivative, and save the figure if a path is given."""
+        from nonlin.reference.plots import plot
+
+        return plot([self], path, **options)
+
+    def module(self, channels: int | None = None, channel_dim: int = 1) -> "ActivationModule":
+        """A new `torch.nn.Module`, with learned parameters of its own."""
+        from nonlin.nn import ActivationModule
+
+        return ActivationModule(self, channels, channel_dim)
+
+    def gated(self, channels: int | None = None, channel_dim: int = -1) -> "Gated":
+        """A new module that computes f(a)·b, as in SwiGLU."""
+        from nonlin.nn import Gated
+
+        return Gated(self, channels, channel_dim)
+
+    def keras_layer(self, **options: Any) -> Any:
+        """A Keras 3 layer, which trains any learned parameters."""
+        from nonlin.catalogue import keras_layer
+
+        return keras_layer.ActivationLayer(self, **options)
+
+    def get_config(self) -> dict[str, Any]:
+        """What Keras saves of an activation."""
+        from nonlin.catalogue import keras_layer
+
+        return keras_layer.config_of(self)
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Activation":
+        from nonlin.catalogue import keras_layer
+
+        return keras_layer.from_config(config)
+
+    def _repr_html_(self) -> str:
+        from nonlin.reference.notebook import notebook_html
+
+        return notebook_html(self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Activation) and self.spec == other.spec
+
+    def __hash__(self) -> int:
+        return hash(self.spec)
+
+    def __repr__(self) -> str:
+        return f"Activation({self.spec!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.spec, self.label)
+
+
+def _unpickle(spec: str, label: str) -> Activation:
+    from nonlin.catalogue.lookup import get
+
+    return get(spec).with_label(label)
+
+
+def _value(name: str, given: object) -> Value:
+    if isinstance(given, str):
+        parameters = parse(f"x; {name} = {given}").parameters
+        given = parameters.get(name, given) if len(parameters) == 1 else given
+    if isinstance(given, Parameter):
+        return replace(given, name=name)
+    if not isinstance(given, Real) or math.isnan(given):
+        raise NonlinError(f'{name} must be a number or text such as "learn(1)", not {given!r}.')
+    return float(given) + 0.0

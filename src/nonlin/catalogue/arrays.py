@@ -1,0 +1,82 @@
+"""An activation applied to whatever holds the numbers. The same kind of thing comes back."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nonlin.errors import NonlinError
+from nonlin.formula import Formula, Functions
+
+if TYPE_CHECKING:
+    from nonlin.catalogue.activation import Activation
+
+KERNEL_SIZE = 1 << 16  # smaller arrays never wait for a compiler
+
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+_WORKING_TYPES = {"e": "float32", "f": "float32", **dict.fromkeys("dg?bBhHiIlLqQ", "float64")}
+
+
+def evaluate(activation: "Activation", x: Any, order: int) -> Any:
+    """The value (order 0) or a derivative, with learned parameters at their initial values."""
+    formula, kind = activation.formula.frozen(), type(x)
+    if kind is np.ndarray:
+        return _on_array(formula, x, order)
+    if kind is float or (kind is int and abs(x) <= sys.float_info.max):
+        return formula.functions("scalar", "float64")[order](float(x))
+    if kind is np.float64:
+        return np.float64(formula.functions("scalar", "float64")[order](float(x)))
+    if kind is np.float32:
+        result = formula.functions("scalar", "float32")[order](float(x))
+        if not abs(result) > _FLOAT32_MAX:
+            return np.float32(result)
+    if (torch := sys.modules.get("torch")) and isinstance(x, torch.Tensor):
+        from nonlin.nn import functional
+
+        return functional.evaluate(formula, x, order)
+    if (jax := sys.modules.get("jax")) and isinstance(x, jax.Array):
+        from nonlin.catalogue import jax_arrays
+
+        return jax_arrays.evaluate(formula, x, order)
+    if not order and kind.__module__.partition(".")[0] in ("keras", "tensorflow"):
+        from nonlin.catalogue import keras_layer
+
+        return keras_layer.apply(activation, x)
+    return _on_array_like(formula, x, order)
+
+
+def _on_array_like(formula: Formula, x: Any, order: int) -> Any:
+    try:
+        array = np.asarray(x)
+    except ValueError as error:
+        raise NonlinError("An activation needs an array, whose rows are of one length.") from error
+    result = _on_array(formula, array, order)
+    if isinstance(x, np.ndarray):
+        return x.__array_wrap__(result)  # a masked array keeps its mask
+    return result if result.ndim else result[()]
+
+
+def _on_array(formula: Formula, x: NDArray[Any], order: int) -> NDArray[Any]:
+    dtype = _WORKING_TYPES.get(x.dtype.char)
+    if dtype is None:
+        raise NonlinError(f"An activation needs real numbers, not values of type {x.dtype}.")
+    result_type = x.dtype if x.dtype.kind == "f" else dtype
+    with np.errstate(all="ignore"):
+        working = x.astype(dtype, copy=False)
+        if x.size >= KERNEL_SIZE:
+            result = _in_kernel(formula, working, dtype, order)
+        else:
+            result = np.asarray(formula.functions("numpy", dtype)[order](working))
+        return result.astype(result_type, copy=result is x)
+
+
+def _in_kernel(formula: Formula, x: NDArray[Any], dtype: str, order: int) -> NDArray[Any]:
+    from nonlin.kernels.elementwise import forward
+
+    result = np.empty_like(x)
+    if x.strides != result.strides or not x.flags.aligned:
+        result[...] = x  # now dense, and the kernel may work in place
+        x = result
+    forward(formula, dtype, x, result, x.size, function=Functions._fields[order])
+    return result

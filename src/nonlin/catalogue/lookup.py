@@ -1,0 +1,46 @@
+"""From a name or a formula to an `Activation`."""
+
+import re
+from functools import lru_cache
+
+from nonlin.catalogue.activation import Activation
+from nonlin.catalogue.families import DEFINITIONS, LIBRARY
+from nonlin.errors import NonlinError
+from nonlin.formula import Value
+from nonlin.formula.operators import plain
+from nonlin.formula.reader import read
+
+
+def names() -> list[str]:
+    """The catalogue's names, in alphabetical order. Aliases are left out."""
+    return sorted(DEFINITIONS)
+
+
+def get(spec: str | Activation, /, **parameters: Value | str) -> Activation:
+    """Return the activation that a name or a formula stands for.
+
+    >>> get("LeakyReLU", alpha=0.2).spec
+    'leaky_relu(alpha=0.2)'
+    >>> get("x·σ(2x)")(0.0)
+    0.0
+    """
+    if not isinstance(spec, str | Activation):
+        raise NonlinError(f"An activation is a name or a formula, not a {type(spec).__name__}.")
+    activation = _from_text(spec) if isinstance(spec, str) else spec
+    return activation.with_parameters(**parameters) if parameters else activation
+
+
+@lru_cache(maxsize=1024)
+def _from_text(text: str) -> Activation:
+    typed = " ".join(text.replace("\ufeff", "").split())
+    if definition := LIBRARY.get(plain(re.sub(r"(?<=\w)[- ](?=\w)", "", typed))):
+        return Activation.named(definition, {}, typed)
+    reading = read(text, LIBRARY)
+    for name in reading.unused:
+        raise name.error(f"The formula does not use {name.text!r}, defined")
+    if reading.call:
+        called, values = reading.call
+        return Activation.named(DEFINITIONS[called], values, reading.label or typed)
+    if not reading.formula.tree.varies:
+        raise NonlinError(f"The formula {typed[:60]!r} does not depend on x.")
+    return Activation(reading.formula, reading.label or typed)

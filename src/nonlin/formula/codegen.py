@@ -1,0 +1,164 @@
+"""Python source for a tree on each target, with shared parts computed once."""
+
+import keyword
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nonlin.formula.evaluation import compute, expand
+from nonlin.formula.operators import LIBRARIES, OPERATORS
+from nonlin.formula.printing import Binding, Printed, call, choice, infix, literal
+from nonlin.formula.tree import ONE, Node, apply, number, substitute, walk
+
+_LINE = 50  # a longer expression gets a name of its own
+
+
+class Functions(NamedTuple):
+    """A formula on one target. Each function takes `(x, *learned)`."""
+
+    value: Callable[..., Any]
+    slope: Callable[..., Any]
+    curvature: Callable[..., Any]
+    gradients: Callable[..., Any]  # the slope, then each learned parameter's partial derivative
+
+
+@dataclass(frozen=True)
+class Target:
+    imports: Mapping[str, str]  # by the name that each binds
+    typed: str  # a number with the type of x, for where no other operand gives it one
+    tensors_only: tuple[str, ...] = ()  # operators that take no Python numbers
+
+
+TARGETS = {
+    "numpy": Target(
+        {"np": "import numpy as np", "special": "from scipy import special"}, "x.dtype.type({})"
+    ),
+    "torch": Target({"torch": "import torch"}, "x.new_full((), {})", ("max", "min")),
+    "jax": Target(
+        {"jnp": "import jax.numpy as jnp", "special": "from jax.scipy import special"},
+        "jnp.asarray({}, x.dtype)",
+    ),
+    "keras": Target(
+        {"ops": "from keras import ops"},
+        "ops.full_like(x, {})",
+        ("max", "min", "pow", "where"),
+    ),
+    "scalar": Target({"scalars": "from nonlin.formula import scalars"}, "{}"),
+    "lanes": Target({"lanes": "from nonlin.kernels import functions as lanes"}, "x.like({})"),
+}
+_RESERVED = {"math", "special", "ctx", "upstream", *LIBRARIES.values(), *keyword.kwlist}
+
+
+class Writer:
+    """Writes functions of `(x, *learned)` for one target and type."""
+
+    def __init__(self, target: str, dtype: str, learned: Sequence[str]) -> None:
+        self._target, self._dtype = target, dtype
+        self.identifiers = {"x": "x"}
+        for name in learned:
+            identifier = name
+            while identifier in _RESERVED or (identifier != name and identifier in learned):
+                identifier += "_"
+            self.identifiers[name] = identifier
+
+    def function(self, name: str, *results: Node, as_tuple: bool = False) -> str:
+        *steps, last = self.body(*results)
+        lines = [*steps, f"{last}," if as_tuple and len(results) == 1 else last]
+        return f"def {name}({', '.join(self.identifiers.values())}):\n    " + "\n    ".join(lines)
+
+    def module(self, *definitions: str) -> str:
+        """Put in front of the definitions the imports that they use."""
+        code = "\n\n\n".join(definitions)
+        imports = {"math": "import math", **TARGETS[self._target].imports}
+        used = [line for name, line in imports.items() if re.search(rf"\b{name}\.", code)]
+        return ("\n".join(used) + f"\n\n\n{code}\n").lstrip()
+
+    def body(self, *results: Node) -> list[str]:
+        """The statements that compute and return the results."""
+        results = tuple(substitute(result, {}, self._lowered) for result in results)
+        uses = Counter([*results, *(arg for node in walk(*results) for arg in node.args)])
+        names, lines = self._fresh_names(), []
+        written: dict[Node, Printed] = {}
+        for node in walk(*results):
+            code = self._write(node, [written[arg] for arg in node.args])
+            if node.args and (uses[node] > 1 or (len(code.text) > _LINE and node not in results)):
+                name = next(names)
+                lines.append(f"{name} = {code.text}")
+                code = Printed(name)
+            written[node] = code
+        return [*lines, f"return {', '.join(written[result].text for result in results)}"]
+
+    def _fresh_names(self) -> Iterator[str]:
+        return (f"t{i}" for i in count(1) if f"t{i}" not in self.identifiers)
+
+    def _lowered(self, op: str, *args: Node) -> Node:
+        """A node in the operators that this target has."""
+        operator = OPERATORS[op]
+        if all(arg.is_number for arg in args):
+            return number(compute(op, [arg.value for arg in args]))
+        if op == "where" and args[0].is_number:
+            return args[1] if args[0].value else args[2]
+        if op == "pow" and args[1].is_number and args[1].value in _SMALL_POWERS:
+            return _by_multiplying(args[0], args[1].value)
+        if op == "add" and self._target in OPERATORS["fma"].calls:
+            for product, addend in args, args[::-1]:
+                if product.op == "mul":
+                    return apply("fma", *product.args, addend)
+        if operator.definition and self._target not in operator.calls:
+            return expand(op, args, self._lowered)
+        return apply(op, *args)
+
+    def _write(self, node: Node, args: Sequence[Printed]) -> Printed:
+        if node.op == "symbol":
+            return Printed(self.identifiers[node.name])
+        if node.is_number:
+            return self._number(node.value)
+        operator, target = OPERATORS[node.op], TARGETS[self._target]
+        if self._target == "scalar" and node.op == "where":
+            return choice(*args)
+        if self._target == "scalar" and node.op == "div" and not node.args[1].value:
+            return call("scalars.div", args)  # the divisor may be zero
+        if node.op in ("and", "or"):
+            args = [Printed(arg.at_least(Binding.ATOM)) for arg in args]
+        if operator.infix:
+            return infix(node.op, args, f" {operator.infix} ")
+        untyped = node.op == "where" and all(arg.is_number for arg in node.args[1:])
+        if untyped or node.op in target.tensors_only:
+            args = [
+                Printed(target.typed.format(code.text)) if arg.is_number else code
+                for arg, code in zip(node.args, args, strict=True)
+            ]
+        return call(operator.calls.get(self._target, f"{LIBRARIES[self._target]}.{node.op}"), args)
+
+    def _number(self, value: float) -> Printed:
+        with np.errstate(over="ignore"):
+            rounded = float(np.array(value, self._dtype))
+        if not math.isfinite(rounded):
+            return literal(re.sub("inf|nan", r"math.\g<0>", repr(rounded)))
+        # Scalars are computed in double precision, but must meet a kink where arrays do.
+        return literal(repr(rounded if self._target == "scalar" else value))
+
+
+_SMALL_POWERS = {half / 2 for half in range(-16, 17) if half}
+
+
+def _by_multiplying(base: Node, exponent: float) -> Node:
+    if exponent < 0:
+        return apply("div", ONE, _by_multiplying(base, -exponent))
+    if exponent in (0.5, 1):
+        return base if exponent == 1 else apply("sqrt", base)
+    first = exponent // 1 if exponent % 1 else exponent // 2
+    return apply("mul", _by_multiplying(base, first), _by_multiplying(base, exponent - first))
+
+
+def compile_source(source: str) -> dict[str, Any]:
+    """Run source that a `Writer` wrote. Of a user's text it holds only numbers and plain names."""
+    namespace: dict[str, Any] = {"__name__": "nonlin.generated"}
+    exec(compile(source, "<nonlin formula>", "exec"), namespace)
+    return namespace

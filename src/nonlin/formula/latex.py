@@ -1,0 +1,117 @@
+"""A tree as LaTeX, the way a paper would set it."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from nonlin.formula.operators import OPERATORS
+from nonlin.formula.printing import BINDINGS, Binding, Printed, literal
+from nonlin.formula.rewriting import TIDY, instantiate
+from nonlin.formula.tree import ONE, Node, apply, substitute, walk
+
+_GREEK = re.compile(
+    "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|rho|sigma|tau|phi"
+    "|chi|psi|omega|Gamma|Delta|Theta|Lambda|Xi|Sigma|Psi|Omega"
+)
+
+
+def to_latex(root: Node) -> str:
+    root = substitute(root, {}, _in_textbook_form)
+    set_: dict[Node, Printed] = {}
+    for node in walk(root):
+        set_[node] = _typeset(node, set_)
+    return set_[root].text
+
+
+def symbol_latex(name: str) -> str:
+    stem, subscript = re.findall(r"^([A-Za-z]+)_?(.*)", name)[0]
+    base = (
+        f"\\{stem}" if _GREEK.fullmatch(stem) else stem if len(stem) == 1 else rf"\mathrm{{{stem}}}"
+    )
+    subscript = subscript.replace("_", r"\_")
+    return f"{base}_{{{subscript}}}" if subscript else base
+
+
+def _in_textbook_form(op: str, *args: Node) -> Node:
+    shown = OPERATORS[op].shown
+    if shown:
+        return instantiate(shown, args, TIDY.build)
+    if op == "pow" and args[1].is_number and args[1].value < 0:
+        return apply("div", ONE, TIDY.build("pow", args[0], apply("neg", args[1])))
+    return apply(op, *args)
+
+
+def _typeset(node: Node, set_: dict[Node, Printed]) -> Printed:
+    args = [set_[arg] for arg in node.args]
+    match node.op:
+        case "number":
+            return _number(node.value)
+        case "symbol":
+            return Printed(symbol_latex(node.name))
+        case "where":
+            return _cases(node, set_)
+        case "neg":
+            return Printed(f"-{_at_least(args[0], Binding.PRODUCT)}", Binding.SIGN)
+        case "mul":
+            return _product(*args)
+        case "div":
+            return Printed(rf"\frac{{{args[0].text}}}{{{args[1].text}}}", Binding.POWER)
+        case "pow":
+            return Printed(f"{_at_least(args[0], Binding.ATOM)}^{{{args[1].text}}}", Binding.POWER)
+        case "exp" if node.args[0] is ONE:
+            return Printed("e")
+        case "exp" if node.size <= 8:
+            return Printed(f"e^{{{args[0].text}}}", Binding.POWER)
+        case "and" if node.args[0].args[1] is node.args[1].args[0] and _is_chain(node):
+            tail = args[1].text.removeprefix(set_[node.args[1].args[0]].text)
+            return Printed(args[0].text + tail, Binding.COMPARISON)
+    operator = OPERATORS[node.op]
+    if operator.infix:
+        binding = BINDINGS[node.op]
+        signed = binding == Binding.SUM and args[1].text.startswith("-")
+        right = _bracketed(args[1].text) if signed else _at_least(args[1], binding + 1)
+        mark = operator.latex or operator.infix
+        return Printed(f"{_at_least(args[0], binding)} {mark} {right}", binding)
+    name = node.op.replace("_", r"\_")
+    form = operator.latex or rf"\operatorname{{{name}}}(#)"
+    inside = ", ".join(arg.text for arg in args)
+    return Printed(form.replace("(#)", _bracketed(inside)).replace("#", inside))
+
+
+def _is_chain(node: Node) -> bool:
+    return all(link.op in ("lt", "le", "gt", "ge") for link in node.args)
+
+
+def _number(value: float) -> Printed:
+    if not math.isfinite(value):
+        return literal({math.inf: r"\infty", -math.inf: r"-\infty"}.get(value, r"\mathrm{NaN}"))
+    digits, _, exponent = f"{value:.10g}".partition("e")
+    if not exponent:
+        return literal(digits)
+    return Printed(rf"{digits} \cdot 10^{{{int(exponent)}}}", Binding.PRODUCT)
+
+
+def _product(left: Printed, right: Printed) -> Printed:
+    first, second = _at_least(left, Binding.PRODUCT), _at_least(right, Binding.PRODUCT)
+    if second.startswith("-"):
+        second = _bracketed(second)
+    runs_together = second[0].isdigit() or (first[-1].isdigit() and second.startswith(r"\frac"))
+    return Printed(first + (r" \cdot " if runs_together else r"\,") + second, Binding.PRODUCT)
+
+
+def _cases(node: Node, set_: dict[Node, Printed]) -> Printed:
+    rows = []
+    while node.op == "where":
+        condition, value, node = node.args
+        rows.append(rf"{set_[value].text} & \text{{if }} {set_[condition].text}")
+    rows.append(rf"{set_[node].text} & \text{{otherwise}}")
+    return Printed(r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}", Binding.CHOICE)
+
+
+def _at_least(part: Printed, binding: int) -> str:
+    return part.text if part.binding >= binding else _bracketed(part.text)
+
+
+def _bracketed(text: str) -> str:
+    tall: Sequence[str] = (r"\frac", r"\begin", r"\sqrt", "^", "(")
+    return rf"\left({text}\right)" if any(mark in text for mark in tall) else f"({text})"

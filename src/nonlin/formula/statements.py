@@ -1,0 +1,99 @@
+"""The outline of a typed formula: its label, its variable, its body and its definitions."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from nonlin.errors import NonlinError
+from nonlin.formula.tokens import CLOSING, OPENING, Token, tokenize
+
+MAX_LENGTH = 10_000
+
+
+@dataclass
+class Outline:
+    label: str | None = None
+    variable: str = "x"
+    body: list[Token] = field(default_factory=list)
+    definitions: dict[str, list[Token]] = field(default_factory=dict)  # each: name, "=", value...
+
+
+def outline(text: str) -> Outline:
+    """Split `label: f(x) = body; name = value; ...`, of which only the body is needed."""
+    if len(text) > MAX_LENGTH:
+        raise NonlinError(f"The formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
+    found = Outline()
+    before, colon, _ = text.rpartition(":")
+    if function := re.fullmatch(r"\s*lambda\s+([A-Za-z]\w*)\s*", before):
+        found.variable = function[1]
+    elif colon:
+        found.label = checked_label(before)
+    tokens = tokenize(text, len(before + colon))
+    bodies: list[list[Token]] = []
+    for statement in _statements(tokens):
+        kinds = [token.kind for token in statement]
+        if kinds[:5] == ["name", "(", "name", ")", "="] and not bodies:
+            _name_function(found, statement[0])
+            found.variable = statement[2].text
+            bodies.append(_value_of(statement, 5))
+        elif kinds[:2] == ["name", "="]:
+            if statement[0].text in found.definitions:
+                raise statement[0].error(f"{statement[0].text!r} is defined twice")
+            _value_of(statement, 2)
+            found.definitions[statement[0].text] = statement
+        else:
+            bodies.append(statement)
+    _promote_result(found, tokens, bodies)
+    if not bodies:
+        raise NonlinError("There is no formula. Give a name such as relu, or a formula in x.")
+    found.body = bodies[0]
+    for piece in bodies[1:]:
+        found.body += [Token(";", ";", text, piece[0].start - 1), *piece]
+    return found
+
+
+def checked_label(text: str) -> str:
+    label = " ".join(text.replace("\ufeff", "").split())
+    if not label or not label.isprintable():
+        raise NonlinError(f"A label must be printable text, not {text[:60]!r}.")
+    return label
+
+
+def _statements(tokens: Sequence[Token]) -> Iterator[list[Token]]:
+    """Split at ";" and "," outside brackets, and at the word in `... where b = 1`."""
+    statement: list[Token] = []
+    depth = 0
+    for position, token in enumerate(tokens):
+        depth += (token.kind in OPENING) - (token.kind in CLOSING)
+        defines = [later.kind for later in tokens[position + 1 : position + 3]] == ["name", "="]
+        if depth or not (token.kind in (";", ",") or (token.text in ("where", "with") and defines)):
+            statement.append(token)
+        elif statement:
+            yield statement
+            statement = []
+    if statement:
+        yield statement
+
+
+def _value_of(statement: list[Token], start: int) -> list[Token]:
+    if len(statement) == start:
+        raise statement[-1].error("Nothing follows the '='")
+    return statement[start:]
+
+
+def _promote_result(found: Outline, tokens: Sequence[Token], bodies: list[list[Token]]) -> None:
+    """In `y = x*s; s = sigmoid(x)` the body is the definition that nothing else uses."""
+    mentions = Counter(token.text for token in tokens)
+    for name, statement in found.definitions.items():
+        is_first_piece = statement[0] is tokens[0] and any(t.kind == "if" for t in statement)
+        if mentions[name] == 1 and (not bodies or is_first_piece):
+            _name_function(found, statement[0])
+            bodies.insert(0, found.definitions.pop(name)[2:])
+            return
+
+
+def _name_function(found: Outline, name: Token) -> None:
+    is_a_word = name.source[name.start : name.start + 2].isidentifier() and len(name.text) > 1
+    if is_a_word and found.label is None:  # f, y and φ name nothing in particular
+        found.label = name.text

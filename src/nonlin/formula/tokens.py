@@ -1,0 +1,118 @@
+"""From typed text to tokens, with one spelling for each thing that people spell in many ways."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from nonlin.errors import NonlinError
+
+OPENING, CLOSING = ("(", "[", "{"), (")", "]", "}")
+KEYWORDS = ("if", "else", "otherwise", "and", "or")
+
+_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ˣ"
+_LIBRARIES = (
+    "np|numpy|math|scipy|special|torch|nn|F|functional|jax|jnp|lax|tf|keras|K|ops|activations"
+)
+_TOKEN = re.compile(
+    rf"""(?P<skip>[^\S\n]+|\\left\b|\\right\b|\\[,;! ]|\$|(?:{_LIBRARIES})\.(?=[A-Za-z]))
+    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    |\\?(?P<name>[A-Za-z][A-Za-z0-9_]*)
+    |(?P<greek>[\u0391-\u03a9α-ω](?:_[A-Za-z0-9]+|[0-9]+)?)
+    |(?P<superscript>[{_SUPERSCRIPTS}]+)
+    |(?P<mark>\*\*|[<>=!]=|&&|[-+*/^()\[\]{{}}|&<>=,;.\n−–·⋅×∗÷≤≥≠√∞])""",
+    re.VERBOSE,
+)
+_SYNONYMS = {
+    spelling: meaning
+    for meaning, spellings in {
+        "-": "− –",
+        "*": "· ⋅ × ∗ cdot times",
+        "/": "÷",
+        "^": "**",
+        "<=": "≤ le leq",
+        ">=": "≥ ge geq",
+        "!=": "≠ neq",
+        "and": "& &&",
+        "if": "for when",
+        "inf": "∞ infty",
+    }.items()
+    for spelling in spellings.split()
+}
+_CONTINUES_BEFORE = ("+", "*", "/", "^", "}", ";", ",", *KEYWORDS)
+
+
+@dataclass(frozen=True)
+class Token:
+    kind: str  # "number", "name", "end", or the text itself for marks and keywords
+    text: str
+    source: str
+    start: int
+
+    @property
+    def follows_space(self) -> bool:
+        return self.source[self.start - 1 : self.start].isspace()
+
+    def error(self, problem: str, advice: str = "") -> NonlinError:
+        """An error that quotes the formula around this token, and points at it."""
+        first = max(self.start - 40, 0)
+        excerpt = "".join(c if c.isprintable() else " " for c in self.source[first : first + 70])
+        pointer = " " * (self.start - first) + "^"
+        return NonlinError(
+            f"{problem} at character {self.start + 1}.{advice}\n  {excerpt}\n  {pointer}"
+        )
+
+
+def tokenize(source: str, start: int = 0) -> list[Token]:
+    """Split a formula from `start` on. A line's end is a ";" unless the formula plainly goes on."""
+    tokens: list[Token] = []
+    parentheses = 0
+    for token in _scan(source, start):
+        last = tokens[-1] if tokens else None
+        parentheses += (token.kind in ("(", "[")) - (token.kind in (")", "]"))
+        if token.kind == "\n":
+            if (
+                not parentheses
+                and last
+                and last.kind in ("number", "name", "|", "otherwise", *CLOSING)
+            ):
+                tokens.append(Token(";", "\n", source, token.start))
+            continue
+        if last and (
+            (last.text == "\n" and token.kind in _CONTINUES_BEFORE)
+            or (last.kind == "," and token.kind in ("if", "else", "otherwise"))
+        ):
+            tokens.pop()
+        tokens.append(token)
+    return tokens
+
+
+def _scan(source: str, position: int) -> Iterator[Token]:
+    text = "".join(map(_ordinary, source))
+    while position < len(text):
+        match = _TOKEN.match(text, position)
+        if not match or not match.lastgroup:
+            raise Token("", "", source, position).error(f"Unexpected {source[position]!r}")
+        kind, found = match.lastgroup, match[match.lastgroup]
+        if kind == "superscript":
+            for inner in _scan(f"^({unicodedata.normalize('NFKC', found)})", 0):
+                yield Token(inner.kind, inner.text, source, position)
+        elif kind != "skip":
+            found = _greek_name(found) if kind == "greek" else _SYNONYMS.get(found, found)
+            if kind != "number":
+                kind = "name" if found.isidentifier() and found not in KEYWORDS else found
+            yield Token(kind, found, source, position)
+        position = match.end()
+
+
+def _ordinary(character: str) -> str:
+    """Undo what copying from a paper leaves: italic letters, wide forms, invisible marks."""
+    if unicodedata.category(character) == "Cf":
+        return " "
+    ordinary = unicodedata.normalize("NFKC", character)
+    return ordinary if len(ordinary) == 1 and character not in _SUPERSCRIPTS else character
+
+
+def _greek_name(text: str) -> str:
+    letter = unicodedata.name(text[0], "letter").split()[-1].lower().replace("lamda", "lambda")
+    return (letter.title() if text[0].isupper() else letter) + text[1:]

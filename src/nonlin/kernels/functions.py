@@ -1,0 +1,164 @@
+"""The library that a formula's "lanes" source calls. Each function is good to about 2 ULP.
+
+Functions of one argument share work by repeating it: LLVM computes equal instructions once,
+so σ(x) and σ(−x) cost one exponential and one division between them.
+"""
+
+import builtins
+import math
+
+from nonlin.kernels.flow import Variable, when
+from nonlin.kernels.functions_coefficients import ATAN, COS, ERF, NORMAL_TAIL, SIN
+from nonlin.kernels.functions_exp import FORMATS, decay, decay_m1, horner, polynomial, small_log1p
+from nonlin.kernels.functions_exp import exp as exp
+from nonlin.kernels.functions_exp import expm1 as expm1
+from nonlin.kernels.functions_exp import log as log
+from nonlin.kernels.functions_exp import log1p as log1p
+from nonlin.kernels.functions_exp import pow as pow
+from nonlin.kernels.lanes import Lanes, Operand, greater, intrinsic, lesser
+from nonlin.kernels.lanes import fma as fma
+from nonlin.kernels.lanes import where as where
+
+abs = builtins.abs
+
+# The largest argument for which the parts of π/2 have exact multiples, and the parts.
+_HALF_PI = {
+    "float32": (
+        6000.0,
+        (1.5703125, 4.837512969970703e-4, 7.549533620476723e-8, 2.5633440682570896e-12),
+    ),
+    "float64": (1e6, (1.5707963267341256, 6.077100506303966e-11, 2.0222662487959506e-21)),
+}
+
+
+def sqrt(x: Lanes) -> Lanes:
+    return intrinsic("sqrt", x)
+
+
+def floor(x: Lanes) -> Lanes:
+    return intrinsic("floor", x)
+
+
+def maximum(a: Operand, b: Operand) -> Lanes:
+    """NaN if either is; one instruction if either is a Python number."""
+    if not isinstance(a, Lanes):
+        return greater(a, b)
+    return where(a != a, a, greater(a, b)) if isinstance(b, Lanes) else greater(b, a)
+
+
+def minimum(a: Operand, b: Operand) -> Lanes:
+    if not isinstance(a, Lanes):
+        return lesser(a, b)
+    return where(a != a, a, lesser(a, b)) if isinstance(b, Lanes) else lesser(b, a)
+
+
+def _with_sign(size: Lanes, x: Lanes) -> Lanes:
+    return intrinsic("copysign", size, x)
+
+
+def sigmoid(x: Lanes) -> Lanes:
+    e = decay(-abs(x))
+    upper = 1 / (1 + e)
+    return where(x < 0, e * upper, upper)
+
+
+def softplus(x: Lanes) -> Lanes:
+    return greater(x, 0) + small_log1p(decay(-abs(x)))
+
+
+def tanh(x: Lanes) -> Lanes:
+    e = decay_m1(-2 * abs(x))
+    return _with_sign(e / (e + 2), x)
+
+
+def sech(x: Lanes) -> Lanes:
+    e = decay(-abs(x))
+    return (e + e) / fma(e, e, 1)
+
+
+def sinh(x: Lanes) -> Lanes:
+    e, root = expm1(abs(x)), exp(0.5 * abs(x))
+    return _with_sign(where(abs(x) > 40, 0.5 * root * root, 0.5 * (e + e / (e + 1))), x)
+
+
+def cosh(x: Lanes) -> Lanes:
+    e, root = exp(abs(x)), exp(0.5 * abs(x))
+    return where(abs(x) > 40, 0.5 * root * root, fma(e, 0.5, 0.5 / e))
+
+
+def asinh(x: Lanes) -> Lanes:
+    z = abs(x)
+    huge = z > 1e9
+    size = log1p(where(huge, z, z + z * z / (1 + sqrt(fma(z, z, 1)))))
+    return _with_sign(where(huge, size + math.log(2), size), x)
+
+
+def _gaussian(x: Lanes) -> Lanes:
+    return decay(-0.5 * x * x)
+
+
+def _tail_ratio(z: Lanes) -> Lanes:
+    """Φ(−z)·exp(z²/2), for z ≥ 0."""
+    z = lesser(z, 40)
+    t = 1 / (z + 4)
+    return t * horner(z * t, (*NORMAL_TAIL[z.dtype], 2))
+
+
+def normal_pdf(x: Lanes) -> Lanes:
+    return _gaussian(x) * (1 / math.sqrt(math.tau))
+
+
+def normal_cdf(x: Lanes) -> Lanes:
+    tail = _gaussian(x) * _tail_ratio(abs(x))
+    return where(x < 0, tail, 1 - tail)
+
+
+def _erfc_of_size(x: Lanes) -> Lanes:
+    return 2 * decay(-(x * x)) * _tail_ratio(math.sqrt(2) * abs(x))
+
+
+def erf(x: Lanes) -> Lanes:
+    near = fma(x, polynomial(x * x, ERF), x)
+    return where(abs(x) < 1, near, _with_sign(1 - _erfc_of_size(x), x))
+
+
+def erfc(x: Lanes) -> Lanes:
+    tail = _erfc_of_size(x)
+    return where(x < 0, 2 - tail, tail)
+
+
+def atan(x: Lanes) -> Lanes:
+    far = abs(x) > 1
+    s = where(far, 1 / abs(x), abs(x))
+    angle = fma(s * (s * s), polynomial(s * s, ATAN), s)
+    return _with_sign(where(far, math.pi / 2 - angle, angle), x)
+
+
+def sin(x: Lanes) -> Lanes:
+    return _wave(x, "sin")
+
+
+def cos(x: Lanes) -> Lanes:
+    return _wave(x, "cos")
+
+
+def tan(x: Lanes) -> Lanes:
+    return sin(x) / cos(x)
+
+
+def _wave(x: Lanes, name: str) -> Lanes:
+    form, (largest, parts) = FORMATS[x.dtype], _HALF_PI[x.dtype]
+    shifter = 1.5 * 2**form.fraction_bits
+    shifted = fma(x, 2 / math.pi, shifter)
+    quadrant = shifted.view(form.integer) + int(name == "cos")
+    r = x
+    for part in parts:
+        r = fma(shifted - shifter, -part, r)
+    sine = fma(r * (r * r), polynomial(r * r, SIN), r)
+    cosine = fma(r * r, polynomial(r * r, COS), 1)
+    size = where((quadrant & 1) == 0, sine, cosine)
+    result = Variable(where((quadrant & 2) == 0, size, -size))
+    huge = abs(x) > largest
+    with when(huge.any() if x.width else huge, likely=False):  # the C library, lane by lane
+        result.value = where(huge, intrinsic(name, x), result.value)
+    return result.value
