@@ -6,7 +6,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import nonlin
-from nonlin.cli import studies
+from nonlin.cli import report, studies
 from nonlin.errors import NonlinError
 from nonlin.text import printable
 
@@ -35,6 +35,7 @@ def _options(
 app.command()(studies.compare)
 app.command()(studies.reproduce)
 app.command()(studies.run)
+app.command()(report.report)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -11,6 +11,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from nonlin.runner.request import Request
+from nonlin.text import printable
 
 
 def _option(panel: str, text: str, *names: str, **details: Any) -> Any:
@@ -166,6 +167,7 @@ def _carry_out(request: Request, context: typer.Context) -> None:
     from nonlin import report
 
     report.print_summary(results, Console())
+    print(printable(f"Report: {results.folder / 'report.html'}"))
     if results.failed:
         raise typer.Exit(1)
 

@@ -25,6 +25,8 @@ class Results:
     """The trials of the search for learning rates. They have no test scores."""
     pending: tuple[Entry, ...] = ()
     """The judged trials that have no result yet."""
+    labels: tuple[str, ...] = ()
+    """The activations, in the order in which they were named."""
     command: str = ""
     baseline: str | None = None
     margin: float | None = None
@@ -114,6 +116,7 @@ def load(path: str | os.PathLike[str], *, everything: bool = False) -> Results:
         tuning=tuple(record for record in records if record.trial.tuning),
         pending=tuple(pending),
         data=data,
+        labels=tuple(dict.fromkeys(e.label for e in (*plan.entries, *plan.undecided, *records))),
         command=plan.command,
         baseline=plan.baseline,
         margin=plan.margin,
