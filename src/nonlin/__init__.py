@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from nonlin.data import load_data as load_data
     from nonlin.nn import parameter_groups as parameter_groups
     from nonlin.runner import compare as compare
+    from nonlin.runner import reproduce as reproduce
+    from nonlin.runner import run as run
     from nonlin.stats import judge as judge
     from nonlin.study import load as load
     from nonlin.swapping import swap as swap
@@ -28,6 +30,8 @@ _HOMES = {
     "load_data": "data",
     "names": "catalogue",
     "parameter_groups": "nn",
+    "reproduce": "runner",
+    "run": "runner",
     "swap": "swapping",
 }
 __all__ = ["NonlinError", *_HOMES]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from nonlin.kernels.flow import Index, Variable, index, when
+from nonlin.kernels.flow import Index, Variable, index, loop, when
 from nonlin.kernels.lanes import (
     ELEMENTS,
     Lanes,
@@ -88,6 +88,13 @@ class Pointer:
         """Start to bring this address into the cache. Any address is safe."""
         address = self.cast("int8").ir
         call("llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(2), _INT32(1))
+
+    def prefetch_share(self, length: Lanes, number: Lanes, shares: Index) -> None:
+        """Prefetch one of several equal shares of the next `length` elements."""
+        line = CACHE_LINE // self._size
+        share = (length + (shares * line - 1)) // (shares * line) * line
+        for at in loop(0, share, line):
+            (self + number * share + at).prefetch()
 
     def _vector(self) -> Any:
         return builder().bitcast(self.ir, llvm_type(self.dtype, self.width).as_pointer())

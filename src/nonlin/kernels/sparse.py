@@ -18,6 +18,7 @@ from nonlin.kernels.pooling import CORNERS, Pooled
 from nonlin.kernels.staged import Code, StagedFormula
 
 _BAND = 31  # windows: one bit each in an int32, and their inputs fit the first-level cache
+Span = tuple[Pointer, Lanes]
 _TAPS = [(i, j) for i in range(3) for j in range(3)]
 
 
@@ -59,11 +60,16 @@ class _Band:
         (self.windows_of + output).store(windows.value)
         return total.value
 
-    def add_filter_gradients(self, image: Pointer, sums: Pointer) -> None:
-        """Hold one output's filter gradient in registers, and visit its windows."""
+    def add_filter_gradients(self, image: Pointer, sums: Pointer, soon: list[Span]) -> None:
+        """Hold one output's filter gradient in registers, and visit its windows.
+
+        Memory is idle meanwhile, so what is needed `soon` is fetched a little at a time.
+        """
         columns = largest_divisor(self.inputs // WIDTH, ACCUMULATORS // 9) * WIDTH
         for channel in loop(0, self.inputs, columns):
             for output in loop(0, self.outputs):
+                for start, length in soon:
+                    start.prefetch_share(length, output, self.outputs)
                 totals = [sums + (output * 9 + tap) * self.inputs + channel for tap in range(9)]
                 block = Block(totals, columns)
                 for window in set_bits(self.windows_of[output].astype("int64")):
@@ -146,6 +152,12 @@ def pooled_gradients(
                     )
                     (bias_sums + output).store((bias_sums + output).load() + total)
                     formula.add_sums_by_lane(bias_sums + outputs + output, outputs)
-                band.add_filter_gradients(x + image * image_size, filter_sums)
+                ahead, size = (image * windows + stop) * outputs, (stop - first) * outputs
+                slab = (image + 1) * image_size + number * image_size // bands
+                soon = [
+                    (buffer + ahead, size) for buffer in (upstream, winners, corners.cast("int8"))
+                ]
+                soon += [(buffer + slab, image_size // bands) for buffer in (x, x_gradient)]
+                band.add_filter_gradients(x + image * image_size, filter_sums, soon)
                 with when(wants_x != 0):
                     band.add_input_gradients(stop - first, filters, x_gradient + image * image_size)
