@@ -1,8 +1,10 @@
 """Recognising a user's code from one run to the next, and packing it for other processes."""
 
 import dis
+import functools
 import hashlib
 import importlib.util
+import io
 import pickle
 import site
 import sys
@@ -24,6 +26,7 @@ _LIBRARY_FOLDERS = (
     str(Path(__file__).parents[1]),
 )
 _UNPICKLABLE = (pickle.PicklingError, TypeError, RuntimeError, ValueError)
+_CACHED = functools._lru_cache_wrapper
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes)
 # Python fills these in; they tell where code stands or how it was used, not what it does.
 _BOOKKEEPING = {
@@ -55,10 +58,19 @@ def pack(thing: object) -> bytes:
                 cloudpickle.register_pickle_by_value(module)
                 registrations.callback(cloudpickle.unregister_pickle_by_value, module)
         try:
-            return bytes(cloudpickle.dumps(thing))
+            _Pickler(packed := io.BytesIO()).dump(thing)
         except _UNPICKLABLE as error:
             name = getattr(thing, "__name__", type(thing).__name__)
             raise NonlinError(f"{name} cannot be copied for each trial: {error}") from None
+    return packed.getvalue()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, thing: Any) -> Any:
+        # A cached function pickles as its name, which means nothing outside its notebook.
+        if isinstance(thing, _CACHED) and not _is_installed(thing):
+            return functools.cache, (thing.__wrapped__,)
+        return super().reducer_override(thing)
 
 
 def _reachable(thing: object) -> Iterator[object]:
@@ -93,9 +105,8 @@ def _contents(thing: Any) -> list[Any]:
     if isinstance(thing, FunctionType):
         return _function_contents(thing)
     if isinstance(thing, type | ModuleType):
-        home = _home(thing)
-        if home and not _is_own(home):
-            return [home.__name__, thing.__name__]
+        if _is_installed(thing):
+            return [thing.__name__, thing.__module__ if isinstance(thing, type) else None]
         members = [item for item in vars(thing).items() if item[0] not in _BOOKKEEPING]
         return [getattr(thing, "__bases__", ()), *sorted(members)]
     if isinstance(thing, staticmethod | classmethod):
@@ -165,6 +176,11 @@ def _is_module(thing: object) -> bool:
 
 def _home(thing: Any) -> ModuleType | None:
     return thing if _is_module(thing) else sys.modules.get(getattr(thing, "__module__", ""))
+
+
+def _is_installed(thing: object) -> bool:
+    home = _home(thing)
+    return home is not None and not _is_own(home)
 
 
 def _is_own(module: ModuleType) -> bool:

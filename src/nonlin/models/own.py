@@ -59,10 +59,10 @@ class Existing(_Own):
 
         network: nn.Module = copy.deepcopy(self.source).cpu().float()
         changes = swap(network, activation, example=torch.zeros(2, *input_shape))
-        if changes.missed:
+        if changes.missed or not changes.changed:
             raise NonlinError(
-                f"{self.name} has activations that cannot be swapped, so the comparison would "
-                f"be unfair. Give a factory instead.\n{changes}"
+                f"The activations of {self.name} cannot all be swapped. Give a function that "
+                f"builds it around the activation instead.\n{changes}"
             )
         return network
 

@@ -49,6 +49,7 @@ class Recipe(BaseModel):
                 raise NonlinError(
                     f"A recipe has no setting {name!r}.{suggest(name, Recipe.model_fields)}"
                 )
+        values = {k: v.strip().lower() if isinstance(v, str) else v for k, v in values.items()}
         optimizer = str(values.get("optimizer", self.optimizer))
         usual = _USUAL_FOR_OPTIMIZER.get(optimizer, {}) if optimizer != self.optimizer else {}
         try:
@@ -98,6 +99,7 @@ _MOST_EPOCHS = 30
 
 def named_recipe(name: str, data: "Dataset") -> Recipe:
     """Return the named recipe fitted to the data. Only "paper" is the same for all data."""
+    name = name.strip().lower()
     if name not in _RECIPES:
         raise NonlinError(
             f"There is no recipe {name!r}.{suggest(name, _RECIPES)} "

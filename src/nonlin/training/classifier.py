@@ -1,15 +1,16 @@
 """A network with the scaling of its input, built alike for every activation."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nonlin.data import Dataset
 from nonlin.errors import NonlinError
 from nonlin.models.parts import weighted_layers
-from nonlin.models.spec import ModelSpec, Shape
+from nonlin.models.spec import ModelSpec, Shape, input_shape
 from nonlin.nn import ActivationLike
 from nonlin.nn.execution import execution
 from nonlin.study.trial import Trial
@@ -20,24 +21,34 @@ _VALUES_FOR_STATISTICS = 4_000_000
 _FEWEST_FOR_STATISTICS = 256
 
 
+class Task(NamedTuple):
+    """As much of a data set as building a classifier needs."""
+
+    input_shape: Shape
+    classes: tuple[str, ...]
+    dtype: str = "float32"
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Task":
+        return cls(input_shape(data), tuple(data.classes), data.train.images.dtype.name)
+
+
 class Classifier(nn.Module):
-    """Scores examples as a data set holds them: uint8 N×H×W×C images, or N×F features."""
+    """Scores examples as a data set holds them: N×H×W×C images, or N×F features."""
 
     shift: Tensor
     scale: Tensor
 
-    def __init__(
-        self, network: nn.Module, input_shape: Shape, classes: Sequence[str], channels_last: bool
-    ) -> None:
+    def __init__(self, network: nn.Module, task: Task, channels_last: bool = False) -> None:
         super().__init__()
-        self.network = network
-        self.input_shape = input_shape
-        self.classes = tuple(classes)
+        self.network, self.task, self.classes = network, task, task.classes
+        self.dtype: torch.dtype = getattr(torch, task.dtype)
         self._channels_last = channels_last
         # A value for every pixel, since broadcasting over three channels does not vectorise.
-        stored_shape = (*input_shape[1:], input_shape[0])
-        self.register_buffer("shift", torch.zeros(stored_shape))
-        self.register_buffer("scale", torch.full(stored_shape, 255.0 if input_shape[1:] else 1.0))
+        channels, *sides = task.input_shape
+        unit = 255.0 if self.dtype is torch.uint8 else 1.0
+        self.register_buffer("shift", torch.zeros(*sides, channels))
+        self.register_buffer("scale", torch.full_like(self.shift, unit))
 
     def standardize_for(self, examples: np.ndarray) -> None:
         """Give each channel or feature mean 0 and spread 1, judging by an evenly spaced sample."""
@@ -49,6 +60,11 @@ class Classifier(nn.Module):
         self.scale.copy_(spread.where(spread > 0, 1))
 
     def forward(self, examples: Tensor) -> Tensor:
+        if examples.dtype is not self.dtype or examples.shape[1:] != self.shift.shape:
+            raise NonlinError(
+                f"This model takes {self.dtype} examples of shape {tuple(self.shift.shape)}, as in "
+                f"its data, not {examples.dtype} ones of shape {tuple(examples.shape[1:])}."
+            )
         x = examples.to(torch.float32, copy=True).sub_(self.shift).div_(self.scale).movedim(-1, 1)
         output = self.network(x if self._channels_last else x.contiguous())
         scores: Tensor = getattr(output, "logits", output)  # as transformers' models give them
@@ -56,17 +72,13 @@ class Classifier(nn.Module):
 
 
 def build(
-    trial: Trial,
-    model: ModelSpec,
-    activation: ActivationLike | None,
-    input_shape: Shape,
-    classes: Sequence[str],
+    trial: Trial, model: ModelSpec, activation: ActivationLike | None, task: Task
 ) -> Classifier:
     """Return the trial's untrained classifier, on the CPU so that no device changes its weights."""
     make = trial_factory(trial.activation if activation is None else activation, trial.seed)
     with seeded(trial.seed, Stream.WEIGHTS, device=CPU):
-        network = model.build(make, input_shape, len(classes))
-        classifier = Classifier(network, input_shape, classes, model.channels_last)
+        network = model.build(make, task.input_shape, len(task.classes))
+        classifier = Classifier(network, task, model.channels_last)
         if model.channels_last:
             network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         else:
@@ -84,7 +96,7 @@ def _try_out(classifier: Classifier, name: str) -> None:
     with ExitStack() as hooks, execution("reference"), torch.no_grad():
         for site in sites(classifier).values():
             hooks.enter_context(site.register_forward_hook(lambda *_: calls.append(1)))
-        scores = classifier.eval()(torch.zeros(2, *classifier.shift.shape))
+        scores = classifier.eval()(torch.zeros(2, *classifier.shift.shape, dtype=classifier.dtype))
     if not calls:
         raise NonlinError(
             f"{name} never runs the activation, so every trial would be the same. Call "

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -16,9 +17,35 @@ from nonlin.training.examples import Examples
 _MOST_RUNS = 8
 _ENOUGH_SECONDS = 0.05
 
-# Each takes the catalogue's parameters in the catalogue's order.
-STOCK: dict[str, Callable[..., nn.Module]] = {
-    "linear": nn.Identity,
+BY_SPEC: dict[str, Callable[[], nn.Module]] = {
+    "gelu": nn.GELU,
+    "gelu_tanh": partial(nn.GELU, "tanh"),
+    "hard_sigmoid": nn.Hardsigmoid,
+    "hard_swish": nn.Hardswish,
+    "identity": nn.Identity,
+    "log_sigmoid": nn.LogSigmoid,
+    "mish": nn.Mish,
+    "relu": nn.ReLU,
+    "relu6": nn.ReLU6,
+    "selu": nn.SELU,
+    "sigmoid": nn.Sigmoid,
+    "silu": nn.SiLU,
+    "softplus": nn.Softplus,
+    "softsign": nn.Softsign,
+    "swish": nn.SiLU,
+    "tanh": nn.Tanh,
+    "tanh_shrink": nn.Tanhshrink,
+}
+# These take the catalogue's parameters, in the catalogue's order.
+BY_NAME: dict[str, Callable[..., nn.Module]] = {
+    "celu": nn.CELU,
+    "elu": nn.ELU,
+    "hard_shrink": nn.Hardshrink,
+    "hard_tanh": nn.Hardtanh,
+    "leaky_relu": nn.LeakyReLU,
+    "rrelu": nn.RReLU,
+    "soft_shrink": nn.Softshrink,
+    "threshold": nn.Threshold,
 }
 
 
@@ -27,13 +54,17 @@ def stock_module(site: nn.Module) -> nn.Module:
     if not isinstance(site, ActivationModule):
         return site
     name, learned = site.activation.name, site.parameter_values()
-    if name in ("prelu", "leaky_relu") and learned is not None and site.channel_dim == 1:
+    if (
+        name in ("prelu", "leaky_relu")
+        and learned is not None
+        and (site.channel_dim == 1 or not site.channels)
+    ):
         prelu = nn.PReLU()
         prelu.weight = nn.Parameter(learned[0].detach())
         return prelu
-    if name in STOCK and learned is None:
-        return STOCK[name](*site.activation.parameters.values())
-    return site
+    if name in BY_NAME and learned is None:
+        return BY_NAME[name](*site.activation.parameters.values())
+    return BY_SPEC.get(site.activation.spec, lambda: site)()
 
 
 @torch.no_grad()

@@ -9,13 +9,13 @@ import torch.nn.functional as F
 from torch import nn
 
 from nonlin.data import Dataset
-from nonlin.models.spec import ModelSpec, input_shape
+from nonlin.models.spec import ModelSpec
 from nonlin.nn import ActivationLike, learned_values, penalty
 from nonlin.study.outcome import EpochRecord, Outcome, Progress
 from nonlin.study.trial import Trial
 from nonlin.training.activations import compile_formulas, own_noise, sites
 from nonlin.training.checkpoint import History, resume, save_checkpoint
-from nonlin.training.classifier import Classifier, build
+from nonlin.training.classifier import Classifier, Task, build
 from nonlin.training.conditions import autocast, clock, conditions
 from nonlin.training.diagnostics import diagnose, probe_batch
 from nonlin.training.evaluation import evaluate
@@ -49,7 +49,7 @@ def train(
     """
     recipe, place = trial.recipe, torch.empty(0, device=device).device
     with conditions(trial, place), seeded(trial.seed, Stream.MEASUREMENT, device=place):
-        classifier = build(trial, model, activation, input_shape(data), data.classes)
+        classifier = build(trial, model, activation, Task.of(data))
         fit_split, validation_split = data.training_splits()
         if recipe.normalize:
             classifier.standardize_for(fit_split.images)

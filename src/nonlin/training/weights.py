@@ -6,6 +6,7 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
+from pydantic import TypeAdapter
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
@@ -14,12 +15,11 @@ from nonlin.files import replacing
 from nonlin.models import MODEL_NAMES, resolve
 from nonlin.nn import ActivationLike
 from nonlin.study.trial import Trial
-from nonlin.training.classifier import Classifier, build
+from nonlin.training.classifier import Classifier, Task, build
 
 
 def save_model(path: Path, classifier: Classifier) -> None:
-    note = {"input_shape": classifier.input_shape, "classes": classifier.classes}
-    write_tensors(path, classifier.state_dict(), json.dumps(note))
+    write_tensors(path, classifier.state_dict(), json.dumps(classifier.task))
 
 
 def load_model(
@@ -34,9 +34,9 @@ def load_model(
     if activation is None and trial.custom:
         raise NonlinError("This trial's activation is not a formula. Pass it as activation=...")
     tensors, note = read_tensors(path)
-    facts = json.loads(note)
+    task = TypeAdapter(Task).validate_json(note)
     spec = resolve(trial.model if model is None else model)
-    classifier = build(trial, spec, activation, tuple(facts["input_shape"]), facts["classes"])
+    classifier = build(trial, spec, activation, task)
     try:
         classifier.load_state_dict(tensors)
     except RuntimeError as error:

@@ -1,0 +1,94 @@
+"""The peer of the training benchmarks: the same networks and recipes in stock PyTorch."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from nonlin.data import Dataset
+from nonlin.models import resolve
+from nonlin.models.spec import input_shape
+from nonlin.nn.custom import Function
+from nonlin.nn.execution import execution
+from nonlin.nn.layers import Dropout
+from nonlin.study.recipe import Recipe
+from nonlin.study.trial import Trial
+
+
+def spline(x: Tensor) -> Tensor:
+    return torch.where(x >= 1, 0.1 * x + 0.9, torch.where(x >= 0, x, 0.01 * x.square()))
+
+
+def trial_of(activation: str, model: str, data: Dataset, recipe: Recipe) -> Trial:
+    return Trial(
+        activation=activation,
+        model=model,
+        model_identity=resolve(model).identity,
+        data=data.name,
+        data_fingerprint=data.fingerprint,
+        recipe=recipe,
+        seed=0,
+    )
+
+
+def stock_network(activation: str, model: str, data: Dataset) -> nn.Module:
+    """Channels-last, with PyTorch's activation and dropout. Run it in the reference engine."""
+    function = {"spline": spline, "swish": F.silu}.get(activation) or getattr(F, activation)
+    network = resolve(model).build(
+        lambda *_, **__: Function(function), input_shape(data), len(data.classes)
+    )
+    for path, module in list(network.named_modules()):
+        if isinstance(module, Dropout):
+            network.set_submodule(path, nn.Dropout(module.p))
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+
+
+def stock_trial(
+    activation: str,
+    model: str,
+    data: Dataset,
+    recipe: Recipe,
+    device: str = "cpu",
+    prepare: Callable[[nn.Module], Callable[[Tensor], Tensor]] = lambda network: network,
+) -> float:
+    """Train, validate each epoch and test, with the data on the device. Return the accuracy.
+
+    It does no augmentation, diagnostics or bookkeeping, which is to its advantage.
+    """
+    network = stock_network(activation, model, data).to(device)
+    forward = prepare(network)
+    (images, labels), validation, test = (
+        (torch.tensor(split.images, device=device), torch.tensor(split.labels, device=device))
+        for split in (*data.training_splits(), data.test)
+    )
+    optimizer = _optimizer(network, recipe)
+
+    @torch.no_grad()
+    def accuracy(images: Tensor, labels: Tensor) -> float:
+        network.eval()
+        batches = images.split(recipe.batch_size if device == "cpu" else 1000)
+        guesses = torch.cat([network(_scaled(batch)).argmax(1) for batch in batches])
+        return (guesses == labels).float().mean().item()
+
+    with execution("reference"):
+        for _ in range(recipe.epochs):
+            network.train()
+            for batch in torch.randperm(len(labels), device=device).split(recipe.batch_size):
+                optimizer.zero_grad()
+                F.cross_entropy(forward(_scaled(images[batch])), labels[batch]).backward()
+                optimizer.step()
+            accuracy(*validation)
+        return accuracy(*test)
+
+
+def _optimizer(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+    parameters, rate, decay = network.parameters(), recipe.lr, recipe.weight_decay
+    if recipe.optimizer == "sgd":
+        return torch.optim.SGD(parameters, rate, recipe.momentum, weight_decay=decay, fused=True)
+    kind = torch.optim.Adam if recipe.optimizer == "adam" else torch.optim.AdamW
+    return kind(parameters, rate, weight_decay=decay, fused=True)
+
+
+def _scaled(images: Tensor) -> Tensor:
+    return images.permute(0, 3, 1, 2) / 255

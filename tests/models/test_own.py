@@ -1,0 +1,228 @@
+import copy
+import os
+import pickle
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+import torch
+from torch import nn
+from trials import make_trial, run
+
+from nonlin.errors import NonlinError
+from nonlin.models import resolve
+from nonlin.models.identity import identity_of
+from nonlin.study.recipe import Recipe
+from nonlin.training.activations import sites
+from nonlin.training.classifier import Task, build
+from nonlin.training.weights import load_model
+
+CELL = """
+import functools
+import torch
+from torch import nn
+
+WIDTH = 16
+KINDS = {"wide", "narrow", "deep"}
+
+@functools.cache
+def depth():
+    return 1
+
+class Net(nn.Module):
+    def __init__(self, activation):
+        super().__init__()
+        self.hidden, self.act = nn.Linear(64, WIDTH * depth()), activation()
+        self.head = nn.LazyLinear(10)
+        self.kinds = KINDS
+
+    @torch.enable_grad()
+    def forward(self, x):
+        return self.head(self.act(self.hidden(self.flat(x))) * 1.0)
+
+    @staticmethod
+    def flat(x):
+        return x.view(len(x), -1)
+
+def make(activation, scale=1):
+    return Net(activation)
+"""
+LINEAR = (
+    "from torch import nn\n"
+    "def make(activation):\n"
+    "    {imports}\n"
+    "    hidden = nn.Linear(64, {width})\n"
+    "    return nn.Sequential(nn.Flatten(), hidden, activation(), nn.LazyLinear(10))\n"
+)
+
+
+def from_cell(text, name="<cell 1>"):
+    namespace = {"__name__": "__main__"}
+    exec(compile(text, name, "exec"), namespace)
+    return namespace["make"]
+
+
+def python(code, **options):
+    command = [sys.executable, "-c", code]
+    return subprocess.run(command, check=True, capture_output=True, **options).stdout
+
+
+@pytest.fixture(autouse=True)
+def clean_imports(monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield
+    sys.modules.pop("sizes", None)
+
+
+def test_a_factory_with_lazy_layers_and_views_trains_repeatably():
+    first, second = (run("tanh", from_cell(CELL), Recipe(epochs=3, lr=0.02)) for _ in range(2))
+    assert first.epochs[-1].train_loss < 0.7 * first.epochs[0].train_loss
+    assert first.without_timings() == second.without_timings()
+
+
+def test_a_factory_is_told_what_it_asks_for():
+    told = {}
+
+    def make(activation, num_classes, input_shape, in_channels):
+        told.update(classes=num_classes, shape=input_shape, channels=in_channels)
+        return nn.Sequential(activation())
+
+    resolve(make).build(nn.Tanh, (3, 5, 7), 4)
+    assert told == {"classes": 4, "shape": (3, 5, 7), "channels": 3}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("WIDTH = 16", "WIDTH = 17"),
+        ("return 1", "return 2"),
+        ("* 1.0", "* 2.0"),
+        ("x.view", "x.reshape"),
+        ("scale=1", "scale=2"),
+        ("nn.LazyLinear", "nn.LazyConv1d"),
+        ('"deep"', '"shallow"'),
+    ],
+)
+def test_editing_anything_that_a_factory_uses_changes_its_identity(old, new):
+    assert identity_of(from_cell(CELL)) != identity_of(from_cell(CELL.replace(old, new)))
+
+
+def test_running_a_cell_again_or_using_the_model_keeps_its_identity():
+    make = from_cell(CELL)
+    before = identity_of(make)
+    run("relu", make, Recipe(epochs=1))
+    pickle.dumps(resolve(make))
+    moved = from_cell("\n\n# a note\nseeds = 10\n" + CELL, "<cell 9>")
+    assert identity_of(make) == identity_of(moved) == before
+
+
+def test_values_bound_to_a_factory_are_part_of_its_identity():
+    make = from_cell(CELL)
+    assert identity_of(partial(make, scale=2)) != identity_of(partial(make, scale=3))
+
+
+def test_an_identity_is_the_same_in_another_process():
+    code = f"{CELL}\nfrom nonlin.models.identity import identity_of\nprint(identity_of(make))"
+    there = python(code, env=os.environ | {"PYTHONHASHSEED": "1"})
+    assert there.decode().strip() == identity_of(from_cell(CELL))
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_editing_a_file_that_the_model_imports_changes_its_identity(tmp_path, inside):
+    text = LINEAR.format(imports="import sizes" * inside, width="sizes.WIDTH")
+    (tmp_path / "net.py").write_text(text if inside else f"import sizes\n{text}")
+    identities = []
+    for width in (8, 8, 16):
+        (tmp_path / "sizes.py").write_text(f"WIDTH = {width}")
+        sys.modules.pop("sizes", None)
+        identities.append(resolve(f"{tmp_path / 'net.py'}:make").identity)
+    assert identities[0] == identities[1] != identities[2]
+
+
+def test_a_models_files_travel_with_it(tmp_path):
+    (tmp_path / "sizes.py").write_text("def width():\n    return 24")
+    text = "import sizes\n" + LINEAR.format(imports="", width="sizes.width()")
+    (tmp_path / "net.py").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    packed = pickle.dumps(resolve(f" {tmp_path / 'net.py'} : make "))
+    for file in tmp_path.glob("*.py"):
+        file.unlink()
+    code = (
+        "import pickle, sys; print(pickle.load(sys.stdin.buffer).build(lambda: None, (1,), 1)[1])"
+    )
+    assert b"out_features=24" in python(code, input=packed)
+
+
+def test_a_module_in_the_working_folder_is_found(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "sizes.py").write_text(LINEAR.format(imports="", width=12))
+    assert run("relu", "sizes:make", Recipe(epochs=1)).parameters == 65 * 12 + 13 * 10
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "message"),
+    [
+        (None, "make", "There is no file"),
+        ("def make(activation): ...", "mak", "Did you mean 'make'"),
+        ("def make(:", "make", "cannot be loaded: SyntaxError"),
+        ("import absent_module", "make", "cannot be loaded: ModuleNotFoundError"),
+        ("def make(): ...", "make", "must take the activation"),
+        ("def make(activation, width): ...", "make", "width"),
+        ("make = 3", "make", "not int"),
+    ],
+)
+def test_a_faulty_file_is_explained(tmp_path, text, name, message):
+    if text:
+        (tmp_path / "net.py").write_text(text)
+    with pytest.raises(NonlinError, match=message):
+        resolve(f"{tmp_path / 'net.py'}:{name}")
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda act: nn.Sequential(nn.Flatten(), nn.Linear(64, 10), nn.ReLU()), "never runs"),
+        (lambda act: nn.Sequential(nn.Flatten(), act(), nn.Linear(64, 7)), r"not \(2, 7\)"),
+        (lambda act: [act()], "must return a torch.nn.Module"),
+        (lambda act: act(torch.ones(1)), "maker of modules"),
+    ],
+)
+def test_a_faulty_factory_is_explained(make, message):
+    with pytest.raises(NonlinError, match=message):
+        run("relu", make)
+
+
+def given_model():
+    torch.manual_seed(0)
+    return nn.Sequential(nn.Flatten(), nn.Linear(64, 16), nn.ReLU(inplace=True), nn.Linear(16, 10))
+
+
+def test_fine_tuning_starts_from_a_copy_of_the_given_weights():
+    model = given_model()
+    untouched = copy.deepcopy(model.state_dict())
+    assert run("prelu", model, Recipe(epochs=1)).learned.keys() == {"2"}
+    network = build(
+        make_trial("tanh", model, seed=3), resolve(model), None, Task((1, 8, 8), "x" * 10)
+    ).network
+    assert sites(network).keys() == {"2"}
+    torch.testing.assert_close(network.state_dict(), untouched, rtol=0, atol=0)
+    torch.testing.assert_close(model.state_dict(), untouched, rtol=0, atol=0)
+    assert type(model[2]) is nn.ReLU
+
+
+def test_fine_tuning_leaves_frozen_layers_alone(tmp_path):
+    model = given_model()
+    model[1].requires_grad_(False)
+    outcome = run("tanh", model, weights=tmp_path / "kept")
+    tuned = load_model(make_trial("tanh", model), tmp_path / "kept", model=model).network
+    assert torch.equal(tuned[1].weight, model[1].weight)
+    assert not torch.equal(tuned[3].weight, model[3].weight)
+    assert outcome.initial_layers[0].gradient > 0
+
+
+def test_the_given_weights_are_part_of_the_identity():
+    model = given_model()
+    assert resolve(model).identity == resolve(given_model()).identity
+    model[3].bias.data[0] += 1e-6
+    assert resolve(model).identity != resolve(given_model()).identity

@@ -1,0 +1,96 @@
+"""What a card runs. Tests that need one skip without it; the rest check the same code on a CPU."""
+
+import time
+
+import pytest
+import torch
+from torch import nn
+from trials import default_recipe, digits, make_trial, run
+
+from nonlin.errors import NonlinError
+from nonlin.models import MODEL_NAMES, resolve
+from nonlin.study.recipe import Recipe
+from nonlin.training.activations import compile_formulas, trial_factory
+from nonlin.training.classifier import Task, build
+from nonlin.training.conditions import clock
+from nonlin.training.devices import describe, devices
+from nonlin.training.examples import Examples
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
+needs_mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")
+CARDS = [pytest.param("cuda", marks=needs_cuda), pytest.param("mps", marks=needs_mps)]
+# PyTorch's compiler warns of its own use of deprecated parts.
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")
+
+
+def test_auto_takes_every_card_or_else_the_cpu():
+    cards = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+    assert devices("auto") == (cards or ["cpu"])
+    assert devices(" CPU ") == ["cpu"]
+    assert describe(devices("auto")[0])
+
+
+@pytest.mark.parametrize(("choice", "message"), [("tpu", "not 'tpu'"), ("cuda:99", "card")])
+def test_an_absent_device_is_explained(choice, message):
+    with pytest.raises(NonlinError, match=message):
+        devices(choice)
+
+
+@pytest.mark.parametrize("model", ["paper-cnn", "resnet20", "vit"])
+@pytest.mark.parametrize("resident", [False, True])
+def test_a_step_stays_on_its_device(model, resident):
+    """The meta device holds no numbers, but refuses tensors from elsewhere as a card does."""
+    meta = torch.device("meta")
+    classifier = build(make_trial("prelu"), resolve(model), None, Task.of(digits())).to(meta)
+    examples = Examples(digits().test, meta, resident)
+    inputs, labels = next(examples.shuffled(Recipe(crop=1, flip=True), 0, 1))
+    nn.functional.cross_entropy(classifier(inputs), labels).backward()
+    assert {parameter.grad.device for parameter in classifier.parameters()} == {meta}
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("device", ["cpu", CARDS[0]])
+def test_a_compiled_formula_gives_the_same_numbers_and_is_off_the_clock(device):
+    x = torch.randn(5, 8, device=device, requires_grad=True)
+    network = nn.Sequential(trial_factory("x * sigmoid(b*x); b=learn(1.5)", 0)()).to(device)
+
+    def value_and_gradients():
+        y = network(x)
+        return y, torch.autograd.grad(y.square().sum(), [x, *network.parameters()])
+
+    expected = value_and_gradients()
+    compile_formulas(network)
+    off_the_clock = time.perf_counter() - clock()
+    found = value_and_gradients()
+    assert "CompiledFunction" in found[0].grad_fn.name()
+    assert time.perf_counter() - clock() > off_the_clock + 0.01
+    torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize("device", CARDS)
+@pytest.mark.parametrize("activation", ["relu", "spline", "prelu"])
+def test_a_card_trains_as_the_cpu_does(device, activation):
+    def no_dropout(activation):
+        return nn.Sequential(nn.Conv2d(1, 8, 3), activation(8), nn.Flatten(), nn.Linear(288, 10))
+
+    recipe = Recipe(epochs=2, crop=1, flip=True, normalize=True)
+    there, here = (run(activation, no_dropout, recipe, device=place) for place in (device, "cpu"))
+    assert there.test_loss == pytest.approx(here.test_loss, rel=1e-3)
+
+
+@needs_cuda
+@pytest.mark.parametrize("model", MODEL_NAMES)
+@pytest.mark.parametrize("precision", ["float32", "mixed"])
+def test_every_model_learns_on_a_card(model, precision):
+    recipe = default_recipe(model, digits(), epochs=15)
+    settings = {"precision": precision}
+    outcome = run("gelu", model, recipe, data=digits(), settings=settings, device="cuda")
+    assert outcome.test_accuracy > 0.7
+
+
+@needs_cuda
+def test_a_trial_resumes_on_a_card(tmp_path):
+    options = {"device": "cuda", "checkpoint": tmp_path / "checkpoint", "checkpoint_seconds": 0}
+    unbroken, resumed = (run("spline", "paper-cnn", **options) for _ in range(2))
+    assert resumed.epochs[0].seconds == unbroken.epochs[0].seconds
+    assert resumed.test_loss == pytest.approx(unbroken.test_loss, rel=1e-5)

@@ -1,0 +1,100 @@
+"""Diagnostics, gains, and the modules whose latency is timed."""
+
+import math
+
+import pytest
+import torch
+from torch import nn
+from trials import make_trial, run
+
+from nonlin import get
+from nonlin.models import resolve
+from nonlin.nn import ActivationModule, factory
+from nonlin.nn.execution import execution
+from nonlin.study.recipe import Recipe
+from nonlin.training.activations import gain, trial_factory
+from nonlin.training.classifier import Classifier, Task, build
+from nonlin.training.diagnostics import diagnose
+from nonlin.training.latency import BY_NAME, BY_SPEC, stock_module
+
+
+@pytest.mark.parametrize("relu", ["relu", nn.ReLU(inplace=True)])
+def test_diagnostics_of_a_layer_worked_by_hand(relu):
+    x = torch.tensor([[1.0, -1, -2, 3], [2, -3, 1, -1]])
+    classifier = Classifier(nn.Sequential(trial_factory(relu, 0)()), Task((4,), "abcd"))
+    (layer,) = diagnose(classifier, (x, torch.tensor([0, 2])))
+    gradient = (x.relu().softmax(1) - torch.eye(4)[[0, 2]]) * (x > 0)
+    assert (layer.name, layer.dead, layer.saturated, layer.mean) == ("0", 0.25, 0.5, 0)
+    assert layer.spread == pytest.approx(math.sqrt(30 / 8))
+    assert layer.gradient == pytest.approx(gradient.square().mean().sqrt().item())
+
+
+def test_a_unit_of_an_image_is_a_channel():
+    images = torch.zeros(2, 3, 3, 4, dtype=torch.uint8)
+    images[1, 2, 1, 0] = 255
+    network = nn.Sequential(trial_factory("relu", 0)(), nn.Flatten())
+    (layer,) = diagnose(
+        Classifier(network, Task((4, 3, 3), "", "uint8")), (images, torch.tensor([0, 1]))
+    )
+    assert (layer.dead, layer.saturated) == (0.75, pytest.approx(71 / 72))
+
+
+def test_a_module_used_twice_is_seen_twice():
+    shared = trial_factory("relu", 0)()
+    classifier = Classifier(nn.Sequential(shared, shared), Task((2,), "ab"))
+    first, second = diagnose(classifier, (torch.tensor([[-4.0, 2]]), torch.tensor([0])))
+    assert (first.name, first.mean, second.name, second.mean) == ("0", -1, "0 (2)", 1)
+
+
+def test_diagnostics_show_sigmoid_saturating_and_starving_the_layers_below():
+    outcome = run(
+        "sigmoid", "paper-cnn", Recipe(epochs=4, lr=0.05), settings={"engine": "reference"}
+    )
+    before, after = outcome.initial_layers, outcome.epochs[-1].layers
+    assert before[-1].saturated == 0
+    assert after[-1].saturated > 0.9
+    assert after[0].gradient < before[0].gradient / 10
+
+
+@pytest.mark.parametrize(
+    ("activation", "expected"),
+    [
+        ("linear", 1),
+        ("relu", math.sqrt(2)),
+        ("selu", 1),
+        ("x**2", 3**-0.5),
+        ("prelu", math.sqrt(2 / (1 + 0.25**2))),
+        (torch.exp, 1 / math.e),
+    ],
+)
+def test_gain(activation, expected):
+    assert gain(factory(activation)) == pytest.approx(expected, rel=1e-6)
+
+
+def test_scaling_by_gain_multiplies_the_shared_weights():
+    plain, scaled = (
+        build(
+            make_trial(recipe=Recipe(scale_by_gain=on)), resolve("mlp"), None, Task((5,), "ab")
+        ).network
+        for on in (False, True)
+    )
+    for before, after in zip(plain.parameters(), scaled.parameters(), strict=True):
+        torch.testing.assert_close(after, before * math.sqrt(2))
+
+
+@pytest.mark.parametrize(
+    "spec", [*BY_SPEC, *BY_NAME, "prelu", "elu(alpha=2)", "leaky_relu(alpha=0.3)"]
+)
+def test_latency_times_pytorchs_own_module_for_the_same_function(spec):
+    ours = get(spec).module(3).eval()
+    stock = stock_module(ours).eval()
+    x = torch.linspace(-7.3, 7.3, 99).view(-1, 3)
+    assert not isinstance(stock, ActivationModule)
+    with execution("reference"):
+        torch.testing.assert_close(stock(x), ours(x))
+
+
+@pytest.mark.parametrize("spec", ["spline", "swish(beta=2)", "elu(alpha=learn(1))"])
+def test_latency_times_the_formula_where_pytorch_has_no_module(spec):
+    module = get(spec).module()
+    assert stock_module(module) is module
