@@ -135,9 +135,9 @@ def test_arrays_are_one_data_set_and_names_are_several():
 
 
 def test_two_names_for_one_function_share_their_trials():
-    design, layout, folder = plan(["swish", "SiLU", "swish"], seeds=[7, 7], baseline="silu")
-    assert [entry.label for entry in layout.entries] == ["swish", "SiLU"]
-    assert layout.baseline == "SiLU"
+    design, layout, folder = plan(["relu", "ReLU", "relu"], seeds=[7, 7], baseline="ReLU")
+    assert [entry.label for entry in layout.entries] == ["relu", "ReLU"]
+    assert layout.baseline == "ReLU"
     assert len(Agenda(design, layout, folder).remaining()) == 1
 
 

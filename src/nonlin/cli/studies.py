@@ -23,7 +23,9 @@ def _recipe(text: str, *names: str) -> Any:
 
 
 Seeds = Annotated[int, _option("Study", "Trials for each activation.")]
-Out = Annotated[str | None, _option("Study", "The results folder; by default, one under runs/.")]
+Out = Annotated[
+    str | None, _option("Study", "The results folder; by default, one under runs/.", metavar="DIR")
+]
 DryRun = Annotated[bool, _option("Study", "List the trials and run none.", "--dry-run")]
 KeepModels = Annotated[bool, _option("Study", "Store each trained model.", "--keep-models")]
 Epochs = Annotated[int | None, _recipe("Passes over the training data.")]
@@ -43,12 +45,18 @@ def compare(
     data: Annotated[
         list[str] | None,
         _option(
-            "Study", "A name, an image folder or an .npz file; cifar10 by default. Repeatable."
+            "Study",
+            "A name, an image folder or an .npz file; cifar10 by default. Repeatable.",
+            metavar="DATA",
         ),
     ] = None,
     model: Annotated[
         list[str] | None,
-        _option("Study", "A name or file.py:function; paper-cnn by default. Repeatable."),
+        _option(
+            "Study",
+            "A name or file.py:function; paper-cnn by default. Repeatable.",
+            metavar="MODEL",
+        ),
     ] = None,
     seeds: Seeds = 5,
     out: Out = None,

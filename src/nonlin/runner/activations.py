@@ -88,11 +88,13 @@ def _from_table(table: Mapping[str, Any]) -> list[Contender]:
         name = getattr(spec, "__name__", type(spec).__name__)
         return [Contender(label or name, f"{name}@{identity_of(spec)}", Packed(pack(spec)))]
 
-    variants = grid(parameters)
+    variants, stem = grid(parameters), label or get(spec).label
     found = []
     for values in variants:
         activation = get(spec, **values)
-        suffix = ", ".join(f"{name}={value}" for name, value in values.items())
-        own = f"{label}({suffix})" if label and len(variants) > 1 else label
-        found.append(Contender(own or activation.label, activation.spec))
+        if len(variants) > 1 and (label or stem.isidentifier()):
+            label_here = f"{stem}({', '.join(f'{name}={value}' for name, value in values.items())})"
+        else:
+            label_here = label or activation.label
+        found.append(Contender(label_here, activation.spec))
     return found

@@ -50,7 +50,7 @@ def preview(request: Request) -> Iterator[str]:
 def conduct(request: Request, pool: Pool, *, quiet: bool) -> Results:
     design, layout, folder = prepare(request)
     plan = Plan(
-        command=request.command,
+        command=request.command.encode(errors="replace").decode(),
         entries=(),
         baseline=layout.baseline,
         margin=design.margin and design.margin / 100,

@@ -74,7 +74,7 @@ class Design(Frozen):
     def _count_or_list(cls, seeds: Any) -> Any:
         if isinstance(seeds, range):
             check_size(len(seeds))
-        if isinstance(seeds, list | tuple | range) or getattr(seeds, "ndim", 0):
+        if isinstance(seeds, list | tuple | range) or getattr(seeds, "ndim", None):
             return listed(seeds)
         if not str(seeds).isdecimal() or int(seeds) < 1:
             raise NonlinError(
@@ -114,7 +114,7 @@ def design_from(settings: Mapping[str, Any]) -> Design:
         "recipes": _recipes(given),
     }
     try:
-        design = Design(**fields)
+        design = Design.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
         raise NonlinError(

@@ -36,7 +36,8 @@ def lay_out(design: Design) -> Layout:
 
     data_sets = [load_data(**arguments) for arguments in design.data]
     settings = list(_settings(design, models, data_sets))
-    entries, things = {}, {}
+    entries = {}
+    things: dict[str, Any] = {}
     for seed, (model, data, recipe), activation in itertools.product(
         design.seeds, settings, activations
     ):

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from nonlin.errors import NonlinError
 from nonlin.files import replacing
@@ -40,10 +40,14 @@ class SealedFiles:
         first, spare = self._copies(name)
         for path in (first, spare):
             if path.is_file() and (body := _unseal(text := path.read_bytes(), path)):
+                try:
+                    content = kind.model_validate_json(body)
+                except ValidationError:
+                    continue
                 if path is spare:
                     self.damage[name] = f"{first} is damaged or missing; its spare copy was used."
                     self._survivors[first] = text
-                return kind.model_validate_json(body)
+                return content
         if first.exists() or spare.exists():
             self.damage[name] = f"{first} is damaged, and has no sound spare copy."
         return None
