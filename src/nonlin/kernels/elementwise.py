@@ -1,0 +1,147 @@
+"""A formula applied to every element of a dense buffer, forward and backward.
+
+Memory is read as [outer, channels, inner], and learned parameters as [parameter, channels].
+Without per-channel parameters, channels is 1 and inner is the whole size.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nonlin.formula import Formula
+from nonlin.kernels.flow import loop, when
+from nonlin.kernels.jit import Buffer, Kernel, Part
+from nonlin.kernels.lanes import Lanes, greater, lesser
+from nonlin.kernels.memory import Pointer, scratch
+from nonlin.kernels.staged import Code, StagedFormula, code_of
+
+_PART_SIZE = 1 << 15  # elements that repay waking a thread
+_MOST_PARTS = 64
+_RUN = 4096  # elements summed in registers, which bounds rounding error and stays in the cache
+
+
+def forward(
+    formula: Formula,
+    dtype: str,
+    x: Buffer,
+    out: Buffer,
+    size: int,
+    *,
+    function: str = "value",
+    parameters: Buffer = None,
+    channels: int = 1,
+    inner: int | None = None,
+    factor: Buffer = None,
+) -> None:
+    """Write the "value", "slope" or "curvature" of `size` elements, times any factor, to `out`."""
+    inner = size if channels == 1 or inner is None else inner
+    _forward(
+        _parts(size), x, factor, out, parameters, size, channels, inner,
+        code=code_of(formula, dtype), dtype=dtype, function=function,
+        channels_last=channels > 1 and inner == 1, gated=factor is not None,
+    )  # fmt: skip
+
+
+def backward(
+    formula: Formula,
+    dtype: str,
+    x: Buffer,
+    upstream: Buffer,
+    out: Buffer,
+    size: int,
+    *,
+    parameters: Buffer = None,
+    channels: int = 1,
+    inner: int | None = None,
+    uniform: bool = False,
+    factor: Buffer = None,
+    for_factor: Buffer = None,
+) -> NDArray[np.floating] | None:
+    """Write the gradients for x to `out` and for `factor`; return the parameters', if any.
+
+    A `uniform` upstream gradient is one number. Any output may be the buffer of an input.
+    """
+    inner = size if channels == 1 or inner is None else inner
+    code, parts = code_of(formula, dtype), _parts(size)
+    sums = np.zeros((parts, code.parameters, channels), dtype) if code.parameters else None
+    _backward(
+        parts, x, factor, upstream, out, for_factor, parameters, sums, size, channels, inner,
+        int(uniform and size > 0), code=code, dtype=dtype,
+        channels_last=channels > 1 and inner == 1, gated=factor is not None,
+    )  # fmt: skip
+    return None if sums is None else sums.sum(0)
+
+
+def _parts(size: int) -> int:
+    return min(size // _PART_SIZE, _MOST_PARTS) or 1
+
+
+def _vectors(
+    part: Part,
+    table: Pointer,
+    sums: Pointer | None,
+    size: Lanes,
+    channels: Lanes,
+    inner: Lanes,
+    code: Code,
+    channels_last: bool,
+) -> Iterator[tuple[StagedFormula, Lanes, Lanes]]:
+    """Loop over a part's vectors: the formula with their parameters, their offset, their count."""
+    width = table.width
+    if channels_last:
+        start, stop = part.range(size, channels)
+        block = greater(size.like(_RUN) // channels, 8) * channels
+        for first in loop(start, stop, block):
+            for channel in loop(0, channels, width):
+                count = channels - channel
+                staged = StagedFormula.by_lane(code, table + channel, channels, count)
+                for row in loop(first, lesser(first + block, stop), channels):
+                    yield staged, row + channel, count
+                if sums is not None:
+                    staged.add_sums_by_lane(sums + channel, channels, count)
+        return
+    start, stop = part.range(size, width)
+    inner = greater(inner, 1)
+    for row in loop(start // inner, (stop + inner - 1) // inner):
+        channel, row_stop = row % channels, lesser((row + 1) * inner, stop)
+        for first in loop(greater(row * inner, start), row_stop, _RUN):
+            staged = StagedFormula(code, lambda i: table.full(table[i * channels + channel]))  # noqa: B023
+            for offset in loop(first, lesser(first + _RUN, row_stop), width):
+                yield staged, offset, lesser(row_stop - offset, width)
+            if sums is not None:
+                for number, total in enumerate(staged.sums()):
+                    sums[number * channels + channel] += total.sum()
+
+
+@Kernel
+def _forward(
+    part: Part, x: Pointer, factor: Pointer, out: Pointer, table: Pointer, size: Lanes,
+    channels: Lanes, inner: Lanes, *, code: Code, dtype: str, function: str, channels_last: bool,
+    gated: bool,
+) -> None:  # fmt: skip
+    vectors = _vectors(part, table, None, size, channels, inner, code, channels_last)
+    for staged, at, count in vectors:
+        result = staged.apply(function, (x + at).load(count))
+        (out + at).store(result * (factor + at).load(count) if gated else result, count)
+
+
+@Kernel
+def _backward(
+    part: Part, x: Pointer, factor: Pointer, upstream: Pointer, out: Pointer, for_factor: Pointer,
+    table: Pointer, sums: Pointer, size: Lanes, channels: Lanes, inner: Lanes, uniform: Lanes,
+    *, code: Code, dtype: str, channels_last: bool, gated: bool,
+) -> None:  # fmt: skip
+    sums += part.number * code.parameters * channels
+    vectors = _vectors(part, table, sums, size, channels, inner, code, channels_last)
+    with scratch(x.width, dtype) as repeated:
+        with when(uniform != 0):
+            repeated.store(upstream[0])
+        for staged, at, count in vectors:
+            here = (x + at).load(count)
+            gradient = repeated.only_if(uniform != 0, upstream + at).load(count)
+            if gated:
+                scaled = gradient * (factor + at).load(count)
+                (for_factor + at).store(gradient * staged.apply("value", here), count)
+                gradient = scaled
+            (out + at).store(staged.backward(here, gradient, count), count)

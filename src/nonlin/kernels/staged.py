@@ -1,0 +1,65 @@
+"""A formula inside a kernel: its value, its gradient, and its learned parameters' gradients."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from nonlin.formula import Formula
+from nonlin.kernels.flow import Index, Variable
+from nonlin.kernels.lanes import Lanes, fma, lane_numbers, where
+from nonlin.kernels.memory import Pointer
+
+
+@dataclass(frozen=True)
+class Code:
+    """All that a kernel needs to know of a formula, and so all that its cache key holds."""
+
+    source: str
+    parameters: int
+
+
+@cache
+def code_of(formula: Formula, dtype: str = "float32") -> Code:
+    return Code(formula.source("lanes", dtype), len(formula.learned))
+
+
+class StagedFormula:
+    """A formula with its learned parameters in registers, one value a lane."""
+
+    def __init__(self, code: Code, parameter: Callable[[int], Lanes]) -> None:
+        self._functions: dict[str, Any] = {}
+        exec(code.source, self._functions)  # written by nonlin.formula, never by a user
+        self._parameters = [parameter(number) for number in range(code.parameters)]
+        self._sums = [Variable(one.like(0)) for one in self._parameters]
+
+    @classmethod
+    def by_lane(
+        cls, code: Code, table: Pointer, channels: Index, count: Index | None = None
+    ) -> "StagedFormula":
+        """Read a [parameter, channel] table, for a vector that runs along the channels."""
+        return cls(code, lambda number: (table + number * channels).load(count))
+
+    def apply(self, function: str, x: Lanes) -> Lanes:
+        """Compute "value", "slope" or "curvature"."""
+        return x.like(self._functions[function](x, *self._parameters))
+
+    def backward(self, x: Lanes, upstream: Lanes, count: Index | None = None) -> Lanes:
+        """Return the gradient for x, and add the first `count` lanes to the parameters' sums."""
+        slope, *partials = self._functions["gradients"](x, *self._parameters)
+        for total, partial in zip(self._sums, partials, strict=True):
+            added = fma(upstream, partial, total.value)
+            if count is not None:
+                added = where(lane_numbers(x.width or 1) < count, added, total.value)
+            total.value = added
+        return upstream * slope
+
+    def sums(self) -> list[Lanes]:
+        """Each parameter's gradient so far, lane by lane."""
+        return [total.value for total in self._sums]
+
+    def add_sums_by_lane(self, table: Pointer, channels: Index, count: Index | None = None) -> None:
+        """Add the parameters' gradients to a table like that of `by_lane`."""
+        for number, total in enumerate(self.sums()):
+            row = table + number * channels
+            row.store(row.load(count) + total, count)

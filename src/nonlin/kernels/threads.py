@@ -1,0 +1,101 @@
+"""Sharing a kernel's work between threads. The split is fixed, so results never depend on it.
+
+A call is a job: an int64 array holding the next unclaimed part, the number of parts, the caller's
+floating-point mode and the arguments. Every thread runs the kernel on the same job.
+"""
+
+import ctypes
+import os
+import sys
+from array import array
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from typing import Any
+
+from numba.core import cgutils
+
+from nonlin.kernels.lanes import ELEMENTS, Lanes, builder, call
+from nonlin.kernels.memory import Pointer
+
+_NEXT, _PARTS, _MODE, _ARGUMENTS = 0, 1, 2, 10  # C's fenv_t is at most 64 bytes
+_NO_MODE = [0] * (_ARGUMENTS - _MODE)
+
+_store_mode = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fegetenv
+_store_mode.argtypes = [ctypes.c_void_p]
+
+_chosen: int | None = None
+
+
+def set_threads(count: int | None) -> int | None:
+    """Choose how many threads kernels use (None: the default); return the previous choice."""
+    global _chosen
+    previous, _chosen = _chosen, count
+    return previous
+
+
+def thread_count() -> int:
+    """The chosen count, else PyTorch's if the program uses PyTorch, else one a core."""
+    if _chosen is not None:
+        return _chosen
+    if torch := sys.modules.get("torch"):
+        return int(torch.get_num_threads())
+    return os.cpu_count() or 1
+
+
+def run(kernel: Callable[[int], None], parts: int, arguments: list[int], for_torch: bool) -> None:
+    """Do every part of a job. `kernel` is a ctypes function of the job's address."""
+    job = array("q", [0, parts, *_NO_MODE, *arguments])
+    address = job.buffer_info()[0]
+    _store_mode(address + _MODE * job.itemsize)
+    threads = min(thread_count(), parts) if parts > 1 else 1
+    if threads == 1:
+        kernel(address)
+    elif for_torch and (on_team := _openmp()):
+        on_team(kernel, address, threads, 0)
+    else:
+        pool = _pool(os.getpid())
+        others = [pool.submit(kernel, address) for _ in range(threads - 1)]
+        try:
+            kernel(address)
+        finally:  # helpers write to memory that the caller may be about to free
+            wait([other for other in others if not other.cancel()])
+
+
+def claimed_parts(job: Pointer, count: int) -> Iterator[tuple[Lanes, Lanes, list[Lanes]]]:
+    """In a kernel: loop over the parts that this thread wins, with their total and the arguments.
+
+    The thread takes on the caller's floating-point mode meanwhile: it may flush subnormals.
+    """
+    own_mode = cgutils.alloca_once(builder(), ELEMENTS["int64"], size=len(_NO_MODE))
+    call("fegetenv", ELEMENTS["int32"], own_mode)
+    call("fesetenv", ELEMENTS["int32"], (job + _MODE).ir)
+    parts, arguments = job[_PARTS], [job[_ARGUMENTS + i] for i in range(count)]
+    claim, work, done = (builder().append_basic_block() for _ in range(3))
+    builder().branch(claim)
+    builder().position_at_end(claim)
+    number = Lanes(builder().atomic_rmw("add", (job + _NEXT).ir, parts.like(1).ir, "monotonic"))
+    builder().cbranch((number < parts).ir, work, done)
+    builder().position_at_end(work)
+    yield number, parts, arguments
+    builder().branch(claim)
+    builder().position_at_end(done)
+    call("fesetenv", ELEMENTS["int32"], own_mode)
+
+
+@cache
+def _openmp() -> Any:
+    """The entry to PyTorch's OpenMP threads, if it has one.
+
+    They spin between operations: they start at once, and would hold up threads of our own.
+    """
+    launch = getattr(ctypes.CDLL(sys.modules["torch._C"].__file__), "GOMP_parallel", None)
+    if launch is not None:
+        launch.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint
+        launch.restype = None
+    return launch
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:  # by process: threads do not survive a fork
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="nonlin")
