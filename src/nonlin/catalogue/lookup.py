@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from nonlin.catalogue.activation import Activation
 from nonlin.catalogue.families import DEFINITIONS, LIBRARY
+from nonlin.catalogue.learnable import KINDS, LEARNABLE, ready_made
 from nonlin.errors import NonlinError
 from nonlin.formula import Value
 from nonlin.formula.operators import plain
@@ -13,7 +14,7 @@ from nonlin.formula.reader import read
 
 def names() -> list[str]:
     """The catalogue's names, in alphabetical order. Aliases are left out."""
-    return sorted(DEFINITIONS)
+    return sorted([*DEFINITIONS, *(kind.name for kind in KINDS)])
 
 
 def get(spec: str | Activation, /, **parameters: Value | str) -> Activation:
@@ -35,10 +36,12 @@ def _from_text(text: str) -> Activation:
     typed = " ".join(text.replace("\ufeff", "").split())
     if definition := LIBRARY.get(plain(re.sub(r"(?<=\w)[- ](?=\w)", "", typed))):
         return Activation.named(definition, {}, typed)
-    reading = read(text, LIBRARY)
+    if learnable := ready_made(typed):
+        return learnable
+    reading = read(text, {**LIBRARY, **LEARNABLE})
     for name in reading.unused:
         raise name.error(f"The formula does not use {name.text!r}, defined")
-    if reading.call:
+    if reading.call and reading.call[0] in DEFINITIONS:
         called, values = reading.call
         return Activation.named(DEFINITIONS[called], values, reading.label or typed)
     if not reading.formula.tree.varies:

@@ -6,6 +6,7 @@ Rules are formulas in the arguments u, v and w, and in their derivatives du, dv 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from nonlin.formula.splines import SPLINES
 from nonlin.formula.tree import Node
 
 
@@ -175,7 +176,9 @@ _STABLE = (
     ),
 )  # fmt: skip
 
-OPERATORS = {row.name: row for row in (*_ARITHMETIC, *_CHOICES, *_ELEMENTARY, *_STABLE)}
+_SPLINES = (Operator(one.name, one.derivative, None, definition=one.definition) for one in SPLINES)
+
+OPERATORS = {row.name: row for row in (*_ARITHMETIC, *_CHOICES, *_ELEMENTARY, *_STABLE, *_SPLINES)}
 
 
 def plain(name: str) -> str:

@@ -1,0 +1,114 @@
+"""An activation as a PyTorch module."""
+
+from functools import cache
+from types import FunctionType
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from nonlin.catalogue import Activation, get
+from nonlin.errors import NonlinError
+from nonlin.nn.functional import activate
+from nonlin.nn.learned import blocks_of
+
+
+class ActivationModule(nn.Module):
+    """An activation with parameters of its own; `f.module()` makes one.
+
+    `channels` and `channel_dim` matter only if a parameter is learned per channel. The
+    dimension is 1 for images and dense layers, and -1 for tokens.
+    """
+
+    def __new__(cls, activation: Activation | str | None = None, *_: Any, **__: Any) -> Self:
+        if cls is ActivationModule and activation is not None:
+            return super().__new__(_class_for(get(activation).spec))  # type: ignore[return-value]
+        return super().__new__(cls)
+
+    def __init__(
+        self, activation: Activation | str, channels: int | None = None, channel_dim: int = 1
+    ) -> None:
+        super().__init__()
+        self.activation = get(activation)
+        self.formula = self.activation.formula
+        self.channels, self.channel_dim = self._checked_channels(channels), channel_dim
+        self._altered = type(self).forward.__code__ != ActivationModule.forward.__code__
+        self._random_slopes = None
+        if self.activation.name == "rrelu" and not self.formula.learned:
+            self._random_slopes = [self.activation.parameters[end] for end in ("lower", "upper")]
+        self._blocks = blocks_of(self.formula.learned, taken=[*dir(self), "_blocks"])
+        for block in self._blocks:
+            shape = block.start(self.channels or 1).shape
+            self.register_parameter(block.name, nn.Parameter(torch.empty(shape)))
+        self.reset_parameters()
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        """Return the learned parameters to their initial values."""
+        for block in self._blocks:
+            getattr(self, block.name).copy_(block.start(self.channels or 1))
+
+    def parameter_values(self) -> Tensor | None:
+        """The learned values within their bounds, as [parameter, 1 or channel]."""
+        if not self._blocks:
+            return None
+        rows = [block.rows(getattr(self, block.name)) for block in self._blocks]
+        if len(rows) == 1:
+            return rows[0]
+        return torch.cat([some.expand(-1, self.channels or 1) for some in rows])
+
+    def learned_values(self) -> dict[str, list[float]]:
+        """Each learned parameter's one value, or its value in each channel."""
+        table = self.parameter_values()
+        rows = [] if table is None else table.tolist()
+        return {
+            parameter.name: row if parameter.per_channel else row[:1]
+            for parameter, row in zip(self.formula.learned, rows, strict=True)
+        }
+
+    @property
+    def fusable(self) -> bool:
+        """Whether a kernel that computes the formula may stand in for calling this module."""
+        return not (
+            self._altered
+            or (self._random_slopes and self.training)
+            or self._forward_hooks
+            or self._forward_pre_hooks
+            or self._backward_hooks
+            or self._backward_pre_hooks
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self._random_slopes and self.training:
+            lower, upper = self._random_slopes
+            return nn.functional.rrelu(x, lower, upper, training=True)
+        return activate(self.formula, x, self.parameter_values(), self.channel_dim)
+
+    def extra_repr(self) -> str:
+        layout = f", channels={self.channels}, channel_dim={self.channel_dim}"
+        return self.activation.spec + (layout if self.channels else "")
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if type(self) is not _class_for(self.activation.spec):
+            return super().__reduce_ex__(protocol)
+        return ActivationModule, (self.activation, self.channels), self.__getstate__()  # type: ignore[no-untyped-call]
+
+    def _checked_channels(self, channels: int | None) -> int | None:
+        if not any(parameter.per_channel for parameter in self.formula.learned):
+            return None
+        if channels is None or channels < 1:
+            raise NonlinError(
+                f"{self.activation.label!r} learns a value for each channel, so it needs their "
+                f"number, as in f.module(channels=64); got {channels}."
+            )
+        return channels
+
+
+@cache
+def _class_for(spec: str) -> type[ActivationModule]:
+    """A subclass with its own copy of `forward`'s code, for one activation.
+
+    `torch.compile` gives up after eight versions of one code object.
+    """
+    forward = FunctionType(ActivationModule.forward.__code__.replace(), globals())
+    return type("ActivationModule", (ActivationModule,), {"forward": forward})
