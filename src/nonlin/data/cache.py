@@ -34,26 +34,26 @@ def cached(
     with FileLock(home.with_suffix(".lock")):
         if not _open(entry):  # Another process may have built it while this one waited.
             shutil.rmtree(home, ignore_errors=True)
-            with scratch_folder() as scratch:
+            home.mkdir(mode=0o700, exist_ok=True)  # It may hold a copy of private images.
+            with scratch_folder(home) as scratch:
                 _write(build(scratch), entry)
         return _read(entry)
 
 
-def settle(draft: Draft) -> Dataset:
-    """Return a small data set in memory, and a large one from the cache."""
+def settle(draft: Draft, content: str) -> Dataset:
+    """Return a small data set in memory, and a large one from the cache. `content` is its key."""
     if sum(part.nbytes for part in draft.parts.values()) <= _SMALL_BYTES:
         return draft.read()
-    identity = (draft.fingerprint(), draft.name, draft.classes, draft.flips, draft.notes)
+    identity = (content, draft.name, draft.classes, draft.flips, draft.notes)
     return cached(repr(identity), "", lambda _: draft)
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """Yield a temporary folder beside the cache: the system's own may be held in memory."""
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """Yield a temporary folder in the cache: the system's own may be held in memory."""
     _remove_unused()
-    with tempfile.TemporaryDirectory(
-        dir=cache_folder("data/own"), ignore_cleanup_errors=True
-    ) as folder:
+    parent = parent or cache_folder("data/own")
+    with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
         yield Path(folder)
 
 
@@ -97,11 +97,13 @@ def _read(entry: Path) -> Dataset:
 
 
 def _write(draft: Draft, entry: Path) -> None:
-    entry.parent.mkdir(mode=0o700, exist_ok=True)  # It may hold a copy of private images.
     require_space(entry.parent, sum(part.nbytes for part in draft.parts.values()))
     for role, part in draft.parts.items():
         _write_part(part, entry / role)
-    facts = vars(draft) | {"parts": list(draft.parts), "fingerprint": draft.fingerprint()}
+    fingerprint = draft.holding(
+        {role: MappedSplit(entry / role) for role in draft.parts}
+    ).fingerprint()
+    facts = vars(draft) | {"parts": list(draft.parts), "fingerprint": fingerprint}
     with replacing(entry / "facts.json") as path:  # Last, since it marks the entry as finished.
         path.write_text(json.dumps(facts))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import requests
 
-from nonlin.data.formats import MAX_FILE_BYTES, Copy, read_copy
+from nonlin.data.formats import MAX_FILE_BYTES, Copy, is_archive, read_copy
 from nonlin.data.official import Official
 from nonlin.data.progress import progress, tell
 from nonlin.errors import NonlinError
@@ -44,8 +44,8 @@ def download(official: Official, scratch: Path) -> Copy:
 def _attempt(official: Official, mirror: str, scratch: Path) -> Copy:
     for name in official.downloads:
         _fetch(mirror + name, scratch / name)
-    is_archive = len(official.downloads) == 1
-    copy = read_copy(scratch / official.downloads[0] if is_archive else scratch, official)
+    first = scratch / official.downloads[0]
+    copy = read_copy(first if is_archive(first) else scratch, official)
     if copy is None or copy.altered:
         raise NonlinError("These are not the official files.")
     return copy

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -65,12 +65,12 @@ class Draft:
     @staticmethod
     def of(data: Dataset) -> "Draft":
         splits = {"train": data.train, "test": data.test, "validation": data.validation}
-        parts = {
-            role: Examples.whole(split.images, split.labels)
-            for role, split in splits.items()
-            if split is not None
-        }
-        return Draft(data.name, data.classes, parts, data.held_out, data.flips, list(data.notes))
+        draft = Draft(data.name, data.classes, {}, data.held_out, data.flips, list(data.notes))
+        return draft.holding({role: split for role, split in splits.items() if split is not None})
+
+    def holding(self, splits: Mapping[str, Split]) -> "Draft":
+        parts = {role: Examples.whole(split.images, split.labels) for role, split in splits.items()}
+        return replace(self, parts=parts)
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(f"{len(self.classes)} {self.held_out}".encode())
@@ -93,7 +93,7 @@ class Draft:
             test=splits["test"],
             validation=splits.get("validation"),
             held_out=self.held_out,
-            fingerprint=self.fingerprint(),
+            fingerprint=self.holding(splits).fingerprint(),
             flips=self.flips,
             notes=tuple(self.notes),
         )

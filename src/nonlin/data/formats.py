@@ -35,10 +35,19 @@ class Copy:
 
     def arrays(self) -> tuple[Pair, Pair]:
         """Return the images and labels for training, and those for testing."""
-        if labels := len(self.official.label_keys):
-            return _cifar(b"".join(self.files[:-1]), labels), _cifar(self.files[-1], labels)
-        train_images, train_labels, test_images, test_labels = map(_idx, self.files)
+        try:
+            if labels := len(self.official.label_keys):
+                return _cifar(b"".join(self.files[:-1]), labels), _cifar(self.files[-1], labels)
+            train_images, train_labels, test_images, test_labels = map(_idx, self.files)
+        except ValueError:
+            raise NonlinError(
+                f"One of {', '.join(self.altered)} is cut short or damaged."
+            ) from None
         return (train_images[..., None], train_labels), (test_images[..., None], test_labels)
+
+
+def is_archive(path: Path) -> bool:
+    return path.is_file() and path.name.lower().endswith((".tar", ".tar.gz", ".tgz"))
 
 
 def read_copy(place: Path, official: Official) -> Copy | None:
@@ -73,6 +82,8 @@ def _members(place: Path, stems: set[str]) -> Iterator[tuple[str, IO[bytes]]]:
         return
     with tarfile.open(place) as archive:
         for member in archive:
+            if member.offset_data + member.size > MAX_FILE_BYTES:
+                return  # Far larger than CIFAR, so not worth unpacking.
             name = PurePosixPath(member.name).name
             if _stem(name) in stems and member.isfile() and (packed := archive.extractfile(member)):
                 yield name, packed

@@ -10,7 +10,7 @@ import numpy as np
 from nonlin.data.cache import cached
 from nonlin.data.dataset import Dataset
 from nonlin.data.draft import Draft, Examples
-from nonlin.data.formats import Copy, read_copy
+from nonlin.data.formats import Copy, is_archive, read_copy
 from nonlin.data.official import OFFICIAL, Official
 from nonlin.data.splits import VALIDATION_SHARE, complete
 from nonlin.errors import NonlinError
@@ -106,5 +106,5 @@ def _places(place: Path, name: str, depth: int = 3) -> Iterator[Path]:
         return
     for child in sorted(place.iterdir(), key=lambda path: (path.is_file(), path)):
         named = child.name == "raw" or re.match(rf"{_plain(name)}(?!\d)", _plain(child.name))
-        if named and (child.is_dir() or child.name.lower().endswith((".tar", ".tar.gz", ".tgz"))):
+        if named and (child.is_dir() or is_archive(child)):
             yield from _places(child, name, depth - 1)

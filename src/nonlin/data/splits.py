@@ -1,6 +1,7 @@
 """Stratified, seeded splits and subsets."""
 
 import hashlib
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,18 @@ from nonlin.errors import NonlinError
 
 TEST_SHARE = 0.2
 VALIDATION_SHARE = 0.1
+ROLES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def role_in(name: str) -> str | None:
+    """Return the split that a name such as "Testing", "seg_train" or "valSet" speaks of."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)
+    stems = (word.lower().removesuffix("set").removesuffix("data") for word in words)
+    return next((ROLES[stem] for stem in stems if stem in ROLES), None)
 
 
 def complete(draft: Draft) -> Draft:

@@ -1,0 +1,175 @@
+"""Data that is already in Python, or in an .npz file: pairs, splits of pairs, and mappings."""
+
+import re
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from nonlin.data.cache import require_space
+from nonlin.data.dataset import Array
+from nonlin.data.draft import Draft, Examples
+from nonlin.data.images import Size
+from nonlin.data.items import INPUT_WORDS, LABEL_WORDS, ItemReader, as_array
+from nonlin.data.labels import encode, listed
+from nonlin.data.pixels import Layout, channels_last, with_common_type
+from nonlin.data.splits import ROLES, complete
+from nonlin.errors import NonlinError
+
+_NAME_KEYS = ("classes", "class_names", "label_names", "target_names")
+_ROLES_BY_COUNT = {2: ("train", "test"), 3: ("train", "validation", "test")}
+_FORMS = (
+    "a name, a path, (x, y), ((x_train, y_train), (x_test, y_test)), a PyTorch Dataset, "
+    "or a dict of splits"
+)
+
+
+def draft_of_objects(source: Any, size: Size | None, layout: Layout | None, scratch: Path) -> Draft:
+    splits, names, notes = _splits_of(source)
+    reader = ItemReader(scratch, size)
+    inputs, labels = {}, {}
+    for role, split in splits.items():
+        inputs[role], labels[role] = _inputs_and_labels(split, role, reader)
+    classes, indices = encode(labels, names or _declared_classes(splits["train"]))
+    parts, changes = with_common_type(
+        {
+            role: Examples.whole(channels_last(inputs[role], layout), indices[role])
+            for role in splits
+        }
+    )
+    return complete(Draft("arrays", classes, parts, notes=notes + reader.notes + changes))
+
+
+def unpack_npz(path: Path, scratch: Path) -> dict[str, Array | None]:
+    """Map the arrays from disk, so that they need not fit in memory. Unused ones are None."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
+            used = {key for pair in _keys_by_role(members).values() for key in pair}
+            used |= set(_NAME_KEYS) & set(members)
+            require_space(scratch, sum(members[key].file_size for key in used))
+            arrays: dict[str, Array | None] = dict.fromkeys(members)
+            for number, key in enumerate(used):
+                unpacked = scratch / f"{number}.npy"
+                with archive.open(members[key]) as packed, unpacked.open("wb") as file:
+                    shutil.copyfileobj(packed, file)
+                arrays[key] = _map_array(unpacked, f"{key!r} in {path}")
+            return arrays
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise NonlinError(f"{path} is not a whole .npz file: {error}.") from None
+
+
+def _map_array(path: Path, title: str) -> Array:
+    try:
+        return np.lib.format.open_memmap(path, "r")  # type: ignore[no-untyped-call, no-any-return]
+    except ValueError:
+        raise NonlinError(
+            f"{title} is not a plain array. Python objects are not loaded, since unpickling can "
+            "run code: save text as array.astype(str)."
+        ) from None
+
+
+def _splits_of(source: Any) -> tuple[dict[str, Any], Sequence[str], list[str]]:
+    """Return a pair or a collection for each role, the classes' names if given, and notes."""
+    if isinstance(source, Mapping):
+        return _splits_of_mapping(source)
+    roles = _ROLES_BY_COUNT.get(len(source)) if isinstance(source, tuple | list) else None
+    if roles and all(_is_pair(split) or _is_collection(split) for split in source):
+        return dict(zip(roles, source, strict=True)), (), []
+    if not _is_pair(source) and not _is_collection(source):
+        raise NonlinError(f"Cannot load data from this {type(source).__name__}. Give {_FORMS}.")
+    return {"train": source}, (), []
+
+
+def _splits_of_mapping(source: Mapping[Any, Any]) -> tuple[dict[str, Any], list[str], list[str]]:
+    keys = _keys_by_role(source)
+    splits = {
+        role: source[found[0]] if len(found) == 1 else (source[found[0]], source[found[1]])
+        for role, found in keys.items()
+    }
+    name_keys = [key for key in _NAME_KEYS if key in source]
+    names = as_array(source[name_keys[0]]).astype(str).ravel().tolist() if name_keys else []
+    used = {*name_keys, *(key for found in keys.values() for key in found)}
+    unused = [key for key in source if key not in used]
+    return splits, names, [f"Not used: {listed(unused)}."] if unused else []
+
+
+def _keys_by_role(keys: Iterable[Any]) -> dict[str, list[Any]]:
+    """Return for each role the key of its whole split, or those of its inputs and its labels."""
+    words: dict[str, dict[str, Any]] = {}
+    all_keys = list(keys)
+    for key in all_keys:
+        plain = re.sub("[^a-z0-9]", "", str(key).lower())
+        role = re.search("|".join(sorted(ROLES, key=len, reverse=True)), plain)
+        word = plain.replace(role[0], "") if role else {"arr0": "x", "arr1": "y"}.get(plain, plain)
+        if word in (*INPUT_WORDS, *LABEL_WORDS) or (role and not word):
+            words.setdefault(ROLES[role[0]] if role else "", {})[word] = key
+    if "train" not in words and "" in words and "arr_2" not in all_keys:
+        words["train"] = words[""]
+    words.pop("", None)
+    found = {role: _keys_of_split(by_word) for role, by_word in words.items()}
+    if "train" not in found or not all(found.values()):
+        raise NonlinError(
+            f"Cannot tell the inputs and labels of each split among {listed(all_keys)}. Name them "
+            "x and y, or x_train, y_train, x_test and y_test."
+        )
+    return found
+
+
+def _keys_of_split(by_word: dict[str, Any]) -> list[Any]:
+    labels = [by_word[word] for word in LABEL_WORDS if word in by_word]
+    if not labels:
+        return [by_word[""]] if "" in by_word else []
+    inputs = [by_word[word] for word in (*INPUT_WORDS, "") if word in by_word]
+    return [inputs[0], labels[0]] if inputs else []
+
+
+def _declared_classes(collection: Any) -> Sequence[str]:
+    classes = getattr(collection, "classes", None)
+    return classes if isinstance(classes, list | tuple) else ()
+
+
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, tuple | list) and len(value) == 2
+
+
+def _is_collection(value: Any) -> bool:
+    """Whether it yields (input, label) items, and is not itself the inputs or the labels."""
+    if isinstance(value, tuple | list):
+        return len(value) > 3 and isinstance(value[0], tuple) and not np.isscalar(value[0][0])
+    iterable = hasattr(value, "__getitem__") or hasattr(value, "__iter__")
+    plain = hasattr(value, "__array__") or isinstance(value, str | bytes | range | Mapping)
+    return iterable and not plain
+
+
+def _inputs_and_labels(split: Any, role: str, reader: ItemReader) -> tuple[Array, Array]:
+    if _is_collection(split):
+        return reader.read(split, role)
+    if not _is_pair(split):
+        raise NonlinError(f"The {role} set must be a pair (inputs, labels) or a PyTorch Dataset.")
+    inputs, labels = split[0], as_array(split[1])
+    are_pictures = isinstance(inputs, list) and inputs and isinstance(inputs[0], Image.Image)
+    if not are_pictures:
+        inputs = _numbers(as_array(inputs), role)
+    if not labels.ndim or len(inputs) != len(labels) or not len(inputs):
+        raise NonlinError(
+            f"The {role} set has {len(inputs):,} inputs, and labels of shape {labels.shape}."
+        )
+    if are_pictures:
+        return reader.read(list(zip(inputs, labels, strict=True)), role)
+    return inputs, labels
+
+
+def _numbers(inputs: Array, role: str) -> Array:
+    message = f"The {role} inputs must be a dense array of real numbers, one example to a row."
+    if not inputs.ndim or inputs.dtype.kind not in "biufO":
+        raise NonlinError(message)
+    try:  # A table with columns of several types gives objects.
+        return inputs.astype(np.float64) if inputs.dtype == object else inputs
+    except (TypeError, ValueError):
+        raise NonlinError(message) from None

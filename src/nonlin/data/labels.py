@@ -1,0 +1,98 @@
+"""Turn labels as people have them into class indices."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+import numpy as np
+
+from nonlin.data.dataset import Array
+from nonlin.errors import NonlinError, suggest
+
+
+def encode(
+    labels: dict[str, Array], names: Sequence[str] = ()
+) -> tuple[tuple[str, ...], dict[str, Array]]:
+    """Return the training labels' classes, sorted, and each split's labels as indices into them.
+
+    `names` names the classes of labels that count from 0.
+    """
+    plain = {role: _one_per_example(values, role) for role, values in labels.items()}
+    known = np.unique(plain["train"]).tolist()
+    if len(known) < 2:
+        raise NonlinError(f"Every training label is {known[0]!r}; two classes are the fewest.")
+    if _is_one_hot(labels["train"]):
+        # The first column is empty when labels that count from 1 are made one-hot.
+        empty = sorted(set(range(1, labels["train"].shape[1])) - set(known))
+        if empty:
+            raise NonlinError(f"No training example has the one-hot class {listed(empty)}.")
+    index = {label: position for position, label in enumerate(known)}
+    encoded = {}
+    for role, values in plain.items():
+        present, inverse = np.unique(values, return_inverse=True)
+        require_known(present.tolist(), known, role)
+        encoded[role] = np.array([index[label] for label in present.tolist()])[inverse]
+    named = all(label in range(len(names)) for label in known)
+    return tuple(str(names[label] if named else label) for label in known), encoded
+
+
+def require_known(labels: Iterable[object], known: Sequence[object], role: str) -> None:
+    if unknown := sorted(set(labels) - set(known), key=str):
+        near = suggest(str(unknown[0]), (label for label in known if isinstance(label, str)))
+        raise NonlinError(
+            f"The {role} set has classes that the training set lacks: {listed(unknown)}.{near}"
+        )
+
+
+def listed(items: Sequence[object], most: int = 8) -> str:
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(repr, islice(items, most))) + rest
+
+
+def _is_one_hot(labels: Array) -> bool:
+    return labels.ndim == 2 and labels.shape[1] > 1
+
+
+def _one_per_example(labels: Array, role: str) -> Array:
+    """Return a flat array of integers or strings."""
+    if labels.dtype == object:
+        labels = _from_objects(labels, role)
+    if _is_one_hot(labels):
+        if not (((labels == 0) | (labels == 1)).all() and ((labels == 1).sum(axis=1) == 1).all()):
+            raise NonlinError(
+                f"The {role} labels have {labels.shape[1]} columns but are not one-hot. "
+                "Each example must have exactly one class."
+            )
+        return np.asarray(labels.argmax(axis=1))
+    if labels.size != len(labels):
+        raise NonlinError(f"The {role} labels have the shape {labels.shape}, not one per example.")
+    labels = labels.ravel()
+    if labels.dtype.kind == "S":
+        labels = np.strings.decode(labels, "utf-8", "backslashreplace")
+    if labels.dtype.kind in "UT":
+        labels = np.strings.strip(labels)
+        _require_present(labels == "", role)
+        return labels
+    if labels.dtype.kind == "f":
+        _require_present(~np.isfinite(labels), role)
+    if labels.dtype.kind not in "biuf" or (labels % 1 != 0).any():
+        raise NonlinError(
+            f"The {role} labels must be whole numbers, strings or one-hot rows: "
+            "nonlin classifies, and does no regression."
+        )
+    return labels.astype(np.int64)
+
+
+def _from_objects(labels: Array, role: str) -> Array:
+    """pandas keeps strings as objects, with None, NaN or NA where one is missing."""
+    missing = [
+        not isinstance(label, str | bytes) and str(label) in ("None", "nan", "<NA>")
+        for label in labels.flat
+    ]
+    _require_present(np.reshape(missing, (len(labels), -1)).any(axis=1), role)
+    return np.array(labels.tolist())
+
+
+def _require_present(missing: Array, role: str) -> None:
+    if missing.any():
+        rows = np.flatnonzero(missing).tolist()
+        raise NonlinError(f"The {role} set has no label in rows {listed(rows)}.")

@@ -1,0 +1,108 @@
+"""Bring arrays of images or features to one layout and type, without losing what they hold."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from nonlin.data.dataset import Array
+from nonlin.data.draft import Examples
+from nonlin.errors import NonlinError
+
+Layout = Literal["NHWC", "NCHW"]
+
+_SPREAD_THAT_HIDES_ROUNDING = 16  # In 8-bit levels; rounding then adds under 2% of noise.
+_LARGEST_UNSCALED = 32
+
+
+def channels_last(inputs: Array, layout: Layout | None) -> Array:
+    """Return a view that is N×H×W×C for images and N×F for features."""
+    if inputs.ndim > 4 or 0 in inputs.shape:
+        raise NonlinError(
+            f"Inputs of shape {inputs.shape} are neither images (N×H×W, N×H×W×C or N×C×H×W) "
+            "nor features (N×F)."
+        )
+    if inputs.ndim in (1, 3):
+        return inputs[..., None]
+    if inputs.ndim == 4 and (layout or _layout_of(inputs.shape)) == "NCHW":
+        return inputs.transpose(0, 2, 3, 1)
+    return inputs
+
+
+def _layout_of(shape: tuple[int, ...]) -> Layout:
+    _, first, middle, last = shape
+    for usual in ((1, 3), (1, 2, 3, 4)):
+        if (first in usual) != (last in usual):
+            return "NCHW" if first in usual else "NHWC"
+    if min(first, last) > 4 and first != last and middle in (first, last):  # Square, many bands.
+        return "NCHW" if middle == last else "NHWC"
+    raise NonlinError(
+        f"The layout of images of shape {shape} is ambiguous: the channels could come first or "
+        "last. Say which, with the layout NCHW or NHWC."
+    )
+
+
+def with_common_type(parts: dict[str, Examples]) -> tuple[dict[str, Examples], list[str]]:
+    """Give all splits one conversion, to uint8 or float32. Also return notes on what it changes."""
+    shapes = {role: part.source.shape[1:] for role, part in parts.items()}
+    if len(set(shapes.values())) > 1:
+        raise NonlinError(f"The examples differ in shape between the splits: {shapes}.")
+    ranges = {role: _range(part, role) for role, part in parts.items()}
+    if len(shapes["train"]) == 1:
+        convert, notes = _divided_by(1), list[str]()
+    else:
+        convert, notes = _pixel_conversion(parts, ranges)
+    return {role: replace(part, convert=convert) for role, part in parts.items()}, notes
+
+
+def _range(part: Examples, role: str) -> tuple[float, float]:
+    extremes = np.array([(chunk.min(), chunk.max()) for chunk in part.chunks()], np.float64)
+    if not (np.abs(extremes) <= np.finfo(np.float32).max).all():
+        raise NonlinError(f"The {role} inputs hold NaN or values that are infinite in float32.")
+    return extremes.min(), extremes.max()
+
+
+def _pixel_conversion(
+    parts: dict[str, Examples], ranges: dict[str, tuple[float, float]]
+) -> tuple[Callable[[Array], Array], list[str]]:
+    peaks = {role: max(-low, high) for role, (low, high) in ranges.items()}
+    if any(0 < peak <= 4 for peak in peaks.values()) and max(peaks.values()) >= 100:
+        spans = ", ".join(f"{role} {low:g} to {high:g}" for role, (low, high) in ranges.items())
+        raise NonlinError(f"The splits' pixels are on different scales: {spans}.")
+    top = max(peaks.values())
+    if min(low for low, _ in ranges.values()) >= 0 and top <= 255:
+        scale = 255 if top <= 1 else 1
+        to_bytes = partial(_to_bytes, scale=scale)
+        if all(_is_whole(part, scale) for part in parts.values()):
+            return to_bytes, []
+        if _least_spread(parts["train"]) * scale >= _SPREAD_THAT_HIDES_ROUNDING:
+            return to_bytes, [f"Pixels from 0 to {255 // scale} were rounded to 256 levels."]
+    if peaks["train"] <= _LARGEST_UNSCALED:
+        return _divided_by(1), []
+    divisor = 2.0 ** np.ceil(np.log2(peaks["train"]))  # A power of two divides exactly.
+    return _divided_by(divisor), [f"Pixels do not fit 8 bits, and were divided by {divisor:g}."]
+
+
+def _is_whole(part: Examples, scale: int) -> bool:
+    if part.source.dtype.kind != "f":
+        return True
+    levels = (chunk.astype(np.float64) * scale for chunk in part.chunks())
+    return all(np.allclose(chunk, np.rint(chunk), rtol=1e-3, atol=0) for chunk in levels)
+
+
+def _least_spread(part: Examples) -> float:
+    """Return the standard deviation of the flattest channel, in a sample of the images."""
+    sample = part[:: max(1, len(part) // 32)].read()
+    return float(sample.std(axis=(0, 1, 2), dtype=np.float64).min())
+
+
+def _to_bytes(chunk: Array, scale: int) -> Array:
+    if chunk.dtype.kind == "f":
+        return np.asarray(np.rint(chunk.astype(np.float32) * scale), np.uint8)
+    return np.asarray(chunk, np.uint8) * np.uint8(scale)
+
+
+def _divided_by(divisor: float) -> Callable[[Array], Array]:
+    return lambda chunk: chunk.astype(np.float32) / float(divisor)
