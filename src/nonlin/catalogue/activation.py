@@ -174,7 +174,7 @@ class Activation:
         return keras_layer.from_config(config)
 
     def _repr_html_(self) -> str:
-        from nonlin.reference.notebook import notebook_html
+        from nonlin.reference.entry import notebook_html
 
         return notebook_html(self)
 

@@ -6,7 +6,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import nonlin
-from nonlin.cli import report, studies
+from nonlin.cli import catalogue, report, studies
 from nonlin.errors import NonlinError
 from nonlin.text import printable
 
@@ -36,6 +36,10 @@ app.command()(studies.compare)
 app.command()(studies.reproduce)
 app.command()(studies.run)
 app.command()(report.report)
+app.command("list")(catalogue.list_activations)
+app.command()(catalogue.show)
+app.command()(catalogue.plot)
+app.command()(catalogue.gallery)
 
 
 def main(arguments: list[str] | None = None) -> None:

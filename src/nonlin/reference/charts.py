@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 
 from nonlin.errors import NonlinError
 from nonlin.files import replacing
+from nonlin.text import printable
 
 INK = "#1c2430"
 MUTED = "#5b6675"
@@ -85,8 +86,7 @@ def series(index: int) -> Series:
 
 def literal(text: str, width: int = 36, lines: int = 3) -> str:
     """Return a user's text, wrapped, in a form that Matplotlib draws as it was typed."""
-    printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    wrapped = "\n".join(textwrap.wrap(printable, width, max_lines=lines, placeholder=" …"))
+    wrapped = "\n".join(textwrap.wrap(printable(text), width, max_lines=lines, placeholder=" …"))
     # A pair of dollars starts mathematics; a leading underscore hides a legend entry.
     return ("\N{ZERO WIDTH SPACE}" if wrapped.startswith("_") else "") + wrapped.replace("$", r"\$")
 
@@ -136,6 +136,5 @@ def save(figure: Figure, path: str | Path) -> None:
 def inline_svg(figure: Figure, description: str) -> Markup:
     """Return the figure as an element for an HTML page, described for screen readers."""
     rest = render(figure, "svg").decode().partition("<svg")[2]
-    return Markup('<svg class="chart" role="img" aria-label="{}"').format(description) + Markup(
-        rest
-    )
+    opening = Markup('<svg class="chart" role="img" aria-label="{}"').format(description)
+    return opening + Markup(rest)

@@ -1,14 +1,19 @@
 """What all of nonlin's HTML shares: templates, the stylesheet and typeset mathematics."""
 
 import base64
+from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
+from xml.etree import ElementTree
 
 import jinja2
+import pygments
 from markupsafe import Markup
 from math_core import LatexToMathML
+from pygments.formatters.html import HtmlFormatter
+from pygments.lexers.python import PythonLexer
 
-_CONVERTER = LatexToMathML(annotation=True)
+_CONVERTER = LatexToMathML()
 _FONT_CREDIT = (
     "/* A subset of STIX Two Math. Copyright 2001-2021 The STIX Fonts Project Authors.\n"
     "   Under the SIL Open Font License, Version 1.1: https://scripts.sil.org/OFL */"
@@ -18,11 +23,31 @@ _FONT_CREDIT = (
 def typeset(latex: str, block: bool = False) -> Markup:
     """Return LaTeX as MathML, which browsers draw with no script and no network.
 
-    A block is set at display size, and scrolls sideways where it is wider than the page.
+    A block is set at display size. It wraps between its terms, and scrolls if one is too wide.
     """
+    mathml = _CONVERTER.convert_with_local_state(latex, displaystyle=False)
     if not block:
-        return Markup(_CONVERTER.convert_with_local_state(latex, displaystyle=False))
-    return Markup('<div class="equation">{}</div>').format(typeset(rf"\displaystyle {latex}"))
+        return Markup(mathml)
+    # MathML has no line breaking of its own, so each term becomes an element.
+    terms = (f'<math displaystyle="true">{term}</math>' for term in _terms(mathml))
+    return Markup(f'<div class="equation">{"<wbr>".join(terms)}</div>')
+
+
+def _terms(mathml: str) -> Iterator[str]:
+    """Split after each plus and minus between terms that is outside all brackets."""
+    term, depth = "", 0
+    for element in ElementTree.fromstring(mathml):
+        term += ElementTree.tostring(element, encoding="unicode", short_empty_elements=False)
+        depth += (element.text == "(") - (element.text == ")")
+        if not depth and element.text in ("+", "−") and "lspace" not in element.attrib:
+            yield f"{term}<mspace></mspace>"  # an operator at the very end would lose its spacing
+            term = ""
+    yield term
+
+
+def highlight(code: str) -> Markup:
+    """Return Python source with each token in a span whose class says what it is."""
+    return Markup(pygments.highlight(code, PythonLexer(), HtmlFormatter(nowrap=True)))
 
 
 @cache
@@ -47,6 +72,6 @@ def environment(package: str = "nonlin.reference") -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["typeset"] = typeset
+    templates.filters.update(typeset=typeset, highlight=highlight)
     templates.globals["math_font"] = math_font
     return templates

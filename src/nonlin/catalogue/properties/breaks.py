@@ -1,0 +1,72 @@
+"""The points at which a formula may stop being smooth, read from its structure."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nonlin.catalogue.properties.curves import curve_of
+from nonlin.catalogue.properties.measured import Array
+from nonlin.catalogue.properties.zeros import MOST_POINTS, distinct, zeros
+from nonlin.formula import Node, walk
+from nonlin.formula.calculus import differentiate
+from nonlin.formula.rewriting import TIDY, instantiate
+from nonlin.formula.splines import DEGREES
+from nonlin.formula.tree import COMPARISONS, number
+
+# An operator is smooth except where one of these vanishes; u, v and w are its arguments.
+GUARDS = {
+    **dict.fromkeys([*COMPARISONS, "max", "min"], ("u - v",)),
+    **dict.fromkeys(["abs", "sign", "relu", "softsign", "sqrt", "rsqrt", "pow"], ("u",)),
+    **dict.fromkeys(["log", "log2", "log10", "log1mexp"], ("u",)),
+    **dict.fromkeys(["floor", "ceil"], ("sin(3.141592653589793*u)",)),
+    "clip": ("u - v", "u - w"),
+    "div": ("v",),
+    "log1p": ("1 + u",),
+    "tan": ("cos(u)",),
+}
+_SUMS = ("add", "sub")
+
+
+class Breaks(NamedTuple):
+    points: Array
+    landmarks: Array
+    """The points, and those near which a narrow feature may hide: 1000 in exp(−(x − 1000)²)."""
+    certain: bool
+    """Whether every guard is a straight line, whose zero no search can miss."""
+
+    @property
+    def endless(self) -> bool:
+        return len(self.points) >= MOST_POINTS
+
+
+def find_breaks(tree: Node) -> Breaks:
+    points, certain = np.empty(0), True
+    landmarks: dict[Node, Array] = {}
+    for node in walk(tree):
+        marks = distinct(np.zeros(1), *(landmarks[arg] for arg in node.args))
+        for arg in node.args:
+            if arg.varies and arg.op in _SUMS and node.op not in _SUMS:
+                marks = distinct(marks, zeros(curve_of(arg), marks))
+        for guard in _guards(node):
+            slope = differentiate(guard)
+            if slope.varies:  # it may touch zero, or cross it twice, between two samples
+                marks, certain = distinct(marks, zeros(curve_of(slope), marks)), False
+            found = zeros(curve_of(guard), marks)
+            points, marks = distinct(points, found), distinct(marks, found)
+        landmarks[node] = marks
+    return Breaks(points, np.union1d(landmarks[tree], points), certain)
+
+
+def _guards(node: Node) -> list[Node]:
+    if node.op == "pow" and _is_whole_number(node.args[1]):
+        return []
+    if node.op in DEGREES:  # a spline, whose knots are at whole numbers
+        position, *coefficients = node.args
+        knots = range(len(coefficients) - DEGREES[node.op] + 1)
+        return [TIDY.build("sub", position, number(knot)) for knot in knots]
+    guards = (instantiate(text, node.args, TIDY.build) for text in GUARDS.get(node.op, ()))
+    return [guard for guard in guards if guard.varies]
+
+
+def _is_whole_number(node: Node) -> bool:
+    return node.is_number and node.value >= 0 and node.value.is_integer()

@@ -1,0 +1,112 @@
+"""A formula and its derivatives, each examined over the pieces between the formula's breaks."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from nonlin.catalogue.properties import limits
+from nonlin.catalogue.properties.breaks import Breaks
+from nonlin.catalogue.properties.curves import curve_of
+from nonlin.catalogue.properties.limits import Approach
+from nonlin.catalogue.properties.measured import Array, Estimate, Samples, estimates
+from nonlin.catalogue.properties.zeros import crossings, grid_around
+from nonlin.formula import Node
+from nonlin.formula.calculus import differentiate
+
+
+class Extreme(NamedTuple):
+    value: float
+    attained: bool
+
+
+class Pieces:
+    """The open intervals that the breaks cut the real line into, with samples from each."""
+
+    def __init__(self, tree: Node, breaks: Breaks) -> None:
+        self.breaks = breaks
+        points = breaks.points
+        grid = np.union1d(grid_around(breaks.landmarks), (points[:-1] + points[1:]) / 2)
+        self.grid = np.setdiff1d(grid, points)
+        # A power such as x^x has values at the negative integers, but at nothing around them.
+        fractional = self.grid % 1 != 0
+        telling = fractional | ~self.any_within(fractional)[self.index(self.grid)]
+        self.defined = self.any_within(telling & ~np.isnan(curve_of(tree)(self.grid).values))
+
+    def index(self, x: Array) -> np.ndarray:
+        return np.searchsorted(self.breaks.points, x)
+
+    def any_within(self, holds: np.ndarray) -> np.ndarray:
+        """Return, for each piece, whether something holds at any of its points of the grid."""
+        return np.isin(np.arange(len(self.breaks.points) + 1), self.index(self.grid[holds]))
+
+
+class Survey:
+    """One tree: the function itself or a derivative. Each finding is made when first asked for."""
+
+    def __init__(self, tree: Node, pieces: Pieces) -> None:
+        self.tree, self.pieces = tree, pieces
+        self._curve = curve_of(tree)
+
+    def __call__(self, x: Array) -> Samples:
+        # The slope of log(x) is a number for x < 0 too, where there is no function.
+        values, noise = self._curve(x)
+        inside = self.pieces.defined[self.pieces.index(x)] | np.isin(x, self.pieces.breaks.points)
+        return Samples(np.where(inside, values, np.nan), noise)
+
+    @cached_property
+    def derivative(self) -> "Survey":
+        return Survey(differentiate(self.tree), self.pieces)
+
+    @cached_property
+    def sampled(self) -> Samples:
+        return self(self.pieces.grid)
+
+    @cached_property
+    def ends(self) -> tuple[Approach, Approach]:
+        return limits.at_infinity(self)
+
+    @cached_property
+    def sides(self) -> list[tuple[Approach, Approach]]:
+        """How the tree approaches each break, from the left and from the right."""
+        return limits.beside(self, self.pieces.breaks.points)
+
+    @cached_property
+    def flat(self) -> np.ndarray:
+        """For each piece, whether the tree is constant on it."""
+        slopes = self.derivative.sampled
+        return self.pieces.defined & ~self.pieces.any_within(slopes.signs != 0)
+
+    def extremes(self, also_attained: list[Estimate | None]) -> tuple[Extreme, Extreme] | None:
+        """Return the infimum and the supremum over the pieces and some further values."""
+        approaches = [*self.ends, *(side for pair in self.sides for side in pair)]
+        approached = [approach.limit for approach in approaches if approach.limit]
+        approached += [Estimate(-math.inf) for near in approaches if near.unbounded_below]
+        approached += [Estimate(math.inf) for near in approaches if near.unbounded_above]
+        attained = [value for value in (*self._levels(), *also_attained) if value]
+        values, noise = (part[self.sampled.reliable] for part in self.sampled)
+        if not len(values):
+            return None
+        low, high = np.argmin(values + noise), np.argmax(values - noise)
+        lowest, highest = (Estimate(float(values[i]), float(noise[i])) for i in (low, high))
+        floor = _supremum([-v for v in attained], [-v for v in approached], -lowest)
+        return Extreme(0.0 - floor.value, floor.attained), _supremum(attained, approached, highest)
+
+    def _levels(self) -> list[Estimate | None]:
+        """The values at turning points and on flat pieces."""
+        pieces = self.pieces
+        turning = crossings(self.derivative, pieces.grid, cuts=pieces.breaks.points)
+        usable = pieces.grid[self.sampled.reliable & self.flat[pieces.index(pieces.grid)]]
+        _, one_a_piece = np.unique(pieces.index(usable), return_index=True)
+        return estimates(self(np.concatenate([turning, usable[one_a_piece]])))
+
+
+def _supremum(attained: list[Estimate], approached: list[Estimate], sample: Estimate) -> Extreme:
+    """A mere sample counts only if it is clearly highest: rounding takes sigmoid right to 1."""
+    best = max([*attained, *approached, sample], key=lambda each: each.value - each.error)
+    for candidates, reached in (attained, True), (approached, False):
+        for candidate in candidates:
+            if not candidate.is_below(best):
+                return Extreme(candidate.plain, reached)
+    return Extreme(sample.plain, attained=True)
