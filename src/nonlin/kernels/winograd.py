@@ -12,7 +12,7 @@ from nonlin.kernels.block import WIDTH, Block, block_shape, largest_divisor
 from nonlin.kernels.flow import Index, loop, when
 from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.lanes import Lanes, lesser
-from nonlin.kernels.memory import Pointer, scratch
+from nonlin.kernels.memory import CACHE_LINE, Pointer, scratch
 from nonlin.kernels.pooling import CORNERS, Pooled
 from nonlin.kernels.staged import Code, StagedFormula
 from nonlin.kernels.winograd_transforms import Square, from_products, to_factors, to_products
@@ -40,7 +40,7 @@ class _Images:
     def square(self, tile: _Tile, side: int, outside: Pointer) -> list[list[Pointer]]:
         """The pixels from the tile's corner on, with `outside` for those that do not exist."""
         top, left = tile.row - self.padding, tile.column - self.padding
-        corner = self.start + ((tile.image * self.height + top) * self.width + left) * self.channels
+        corner = self._pixel(tile.image, top, left)
         has_row = [(top + i >= 0) & (top + i < self.height) for i in range(side)]
         has_column = [(left + j >= 0) & (left + j < self.width) for j in range(side)]
         return [
@@ -50,6 +50,17 @@ class _Images:
             ]
             for i, row in enumerate(has_row)
         ]
+
+    def prefetch(self, tile: _Tile, side: int) -> None:
+        """Fetch the last 4×4 pixels of a square. Its neighbours have brought the rest."""
+        skipped = side - 4 - self.padding
+        for i in range(4):
+            row = self._pixel(tile.image, tile.row + skipped + i, tile.column + skipped)
+            for offset in loop(0, 4 * self.channels, CACHE_LINE // 4):
+                (row + offset).prefetch()
+
+    def _pixel(self, image: Lanes, row: Lanes, column: Lanes) -> Pointer:
+        return self.start + ((image * self.height + row) * self.width + column) * self.channels
 
 
 class _Tiling:
@@ -64,6 +75,15 @@ class _Tiling:
         start, stop = part.range(self._count, _BATCH)
         for first in loop(start, stop, _BATCH):
             yield first, lesser(stop - first, _BATCH)
+
+    def points(self, first: Lanes, *soon: tuple[_Images, int]) -> Iterator[Lanes]:
+        """Loop over the 36 points, fetching meanwhile the next batch's squares of these sides."""
+        for point in loop(0, 36):
+            with when(point < _BATCH):
+                tile = self.tile(first + _BATCH + point)
+                for images, side in soon:
+                    images.prefetch(tile, side)
+            yield point
 
     def tile(self, number: Lanes) -> _Tile:
         row = number // self._across
@@ -106,7 +126,12 @@ def _batch(channels: int) -> Iterator[_Batch]:
 
 
 def _convolved(
-    part: Part, x: _Images, filters: Pointer, tiling: _Tiling, outputs: int
+    part: Part,
+    x: _Images,
+    filters: Pointer,
+    tiling: _Tiling,
+    outputs: int,
+    *targets: tuple[_Images, int],
 ) -> Iterator[tuple[_Tile, _Batch, Lanes]]:
     """Loop over a part's tiles, each with the batch and the slot that hold its products."""
     inputs, (rows, columns) = x.channels, block_shape(outputs)
@@ -114,7 +139,7 @@ def _convolved(
         for first, count in tiling.batches(part):
             for slot in loop(0, count):
                 factors.fill(slot, x, tiling.tile(first + slot), 6, to_factors)
-            for point in loop(0, 36):
+            for point in tiling.points(first, (x, 6), *targets):
                 for column in loop(0, outputs, columns):
                     for slot in loop(0, count, rows):
                         block = Block(rows, columns)
@@ -135,7 +160,7 @@ def convolve(
     target = _Images(out, height + 2 * padding - 2, width + 2 * padding - 2, outputs)
     tiling = _Tiling(images, target.height, target.width)
     with scratch(outputs) as discarded:
-        for tile, products, slot in _convolved(part, source, filters, tiling, outputs):
+        for tile, products, slot in _convolved(part, source, filters, tiling, outputs, (target, 4)):
             pixels = target.square(tile, 4, discarded)
             for channel in loop(0, outputs, WIDTH):
                 square = products.outputs(slot, channel, bias)
@@ -184,7 +209,7 @@ def filter_gradients(
                 tile = tiling.tile(first + slot)
                 factors.fill(slot, source, tile, 6, to_factors)
                 products.fill(slot, target, tile, 4, to_products)
-            for point in loop(0, 36):
+            for point in tiling.points(first, (source, 6), (target, 4)):
                 for column in loop(0, outputs, columns):
                     for row in loop(0, inputs, rows):
                         corner = sums + (point * inputs + row) * outputs + column

@@ -3,9 +3,18 @@
 Both ways give the same numbers, up to rounding. Images come out channels-last.
 """
 
+from nonlin.nn.layers.batch_norm import BatchNorm2d
 from nonlin.nn.layers.conv import Conv2d, ConvActivation
 from nonlin.nn.layers.dropout import Dropout
 from nonlin.nn.layers.linear import Linear
 from nonlin.nn.layers.pooling import ActivationPool, ConvPool
 
-__all__ = ["ActivationPool", "Conv2d", "ConvActivation", "ConvPool", "Dropout", "Linear"]
+__all__ = [
+    "ActivationPool",
+    "BatchNorm2d",
+    "Conv2d",
+    "ConvActivation",
+    "ConvPool",
+    "Dropout",
+    "Linear",
+]

@@ -7,6 +7,8 @@ from nonlin.formula import Formula
 from nonlin.nn.activation import ActivationModule
 from nonlin.nn.execution import uses_float32_kernels
 
+ELEMENT_WORK = 32  # a pass over an element takes about as long as this many multiplications
+
 
 def channels_last(x: Tensor) -> Tensor:
     return x.contiguous(memory_format=torch.channels_last)

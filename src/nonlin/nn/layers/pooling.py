@@ -15,10 +15,8 @@ from nonlin.nn.execution import uses_float32_kernels
 from nonlin.nn.functional import activate
 from nonlin.nn.layers import conv as convolutions
 from nonlin.nn.layers.dropout import Dropout, masked
-from nonlin.nn.layers.images import channels_last, empty_images, inlined
+from nonlin.nn.layers.images import ELEMENT_WORK, channels_last, empty_images, inlined
 from nonlin.nn.layers.operation import Gradients, Operation
-
-_ELEMENT_WORK = 32  # an activation costs about as much as this many multiplications
 
 
 class ActivationPool(nn.Module):
@@ -80,7 +78,7 @@ class _Pool(Operation):
         images, channels, height, width = x.shape
         buffers = _pooled_buffers(self.saving, images, channels, height // 2, width // 2)
         pooling.pool(
-            parts_for(x.numel() * _ELEMENT_WORK), x, table, *buffers, Mask().packed(),
+            parts_for(x.numel() * ELEMENT_WORK), x, table, *buffers, Mask().packed(),
             int(self.saving), images, height, width, channels, code=code_of(self.formula),
         )  # fmt: skip
         return buffers
@@ -89,7 +87,7 @@ class _Pool(Operation):
         self, upstream: Tensor, x: Tensor, table: Tensor | None, *kept: Tensor
     ) -> Gradients:
         images, channels, height, width = x.shape
-        code, parts = code_of(self.formula), parts_for(x.numel() * _ELEMENT_WORK)
+        code, parts = code_of(self.formula), parts_for(x.numel() * ELEMENT_WORK)
         for_x = torch.zeros_like(x) if height % 2 or width % 2 else torch.empty_like(x)
         sums = x.new_zeros(parts, code.parameters, channels)
         pooling.unpool(

@@ -1,0 +1,48 @@
+"""The two passes of batch normalisation over [rows, channels]. Channels must fill whole vectors."""
+
+from nonlin.kernels.block import WIDTH, ZERO
+from nonlin.kernels.flow import Variable, loop
+from nonlin.kernels.jit import Kernel, Part
+from nonlin.kernels.lanes import Lanes, fma, lesser
+from nonlin.kernels.memory import Pointer
+
+_RUN = 16  # rows summed in registers
+
+
+@Kernel
+def moments(
+    part: Part, x: Pointer, centre: Pointer, upstream: Pointer, sums: Pointer, rows: Lanes,
+    channels: Lanes, *, backward: bool,
+) -> None:  # fmt: skip
+    """Add Σw and Σw·(x − centre) to the part's [2, channels]; w is x − centre, or `upstream`."""
+    start, stop = part.range(rows, _RUN)
+    sums += part.number * 2 * channels
+    for first in loop(start, stop, _RUN):
+        for channel in loop(0, channels, WIDTH):
+            total, product = Variable(ZERO), Variable(ZERO)
+            for row in loop(first, lesser(first + _RUN, stop)):
+                at = row * channels + channel
+                centred = (x + at).load() - (centre + channel).load()
+                weight = (upstream + at).load() if backward else centred
+                total.value += weight
+                product.value = fma(weight, centred, product.value)
+            for target, added in ((sums + channel, total), (sums + channels + channel, product)):
+                target.store(target.load() + added.value)
+
+
+@Kernel
+def combine(
+    part: Part, x: Pointer, upstream: Pointer, table: Pointer, out: Pointer, rows: Lanes,
+    channels: Lanes, *, backward: bool,
+) -> None:  # fmt: skip
+    """Write (x − centre)·scale + shift, plus upstream·gain. `table` holds those, in that order."""
+    for row in loop(*part.range(rows)):
+        for channel in loop(0, channels, WIDTH):
+            centre, scale, shift = ((table + i * channels + channel).load() for i in range(3))
+            at = row * channels + channel
+            result = fma((x + at).load() - centre, scale, shift)
+            if backward:
+                result = fma(
+                    (upstream + at).load(), (table + 3 * channels + channel).load(), result
+                )
+            (out + at).store(result)
