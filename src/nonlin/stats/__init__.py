@@ -3,7 +3,7 @@
 from nonlin.stats.chance import is_collapsed, sampling_error
 from nonlin.stats.intervals import CONFIDENCE, Estimate, estimate
 from nonlin.stats.ranks import Standing, standings
-from nonlin.stats.verdicts import MARGIN, SEEDS, Verdict, default_baseline, judge
+from nonlin.stats.verdicts import MARGIN, SEEDS, Verdict, corrected, default_baseline, judge
 
 __all__ = [
     "CONFIDENCE",
@@ -12,6 +12,7 @@ __all__ = [
     "Estimate",
     "Standing",
     "Verdict",
+    "corrected",
     "default_baseline",
     "estimate",
     "is_collapsed",

@@ -49,6 +49,12 @@ def default_baseline(names: Iterable[str]) -> str:
     return next((name for name in listed if str(name).casefold() == "relu"), listed[0])
 
 
+def corrected(confidence: float, comparisons: int) -> float:
+    """Return the confidence that each interval needs for all of them to hold at once."""
+    # Bonferroni: unlike Holm's steps, it has intervals that agree with its p-values.
+    return 1 - (1 - confidence) / comparisons
+
+
 def judge(
     scores: Scores,
     baseline: str | None = None,
@@ -87,8 +93,7 @@ def judge(
     comparisons = len(runs) - 1 if comparisons is None else comparisons
     _check_settings(margin, full_marks, confidence, comparisons, len(runs) - 1)
 
-    # Bonferroni: unlike Holm's steps, it has intervals that agree with its p-values.
-    each_confidence = 1 - (1 - confidence) / comparisons
+    each_confidence = corrected(confidence, comparisons)
     reference = runs.pop(baseline)
     verdicts = {}
     for name, own in runs.items():

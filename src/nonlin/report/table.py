@@ -1,0 +1,134 @@
+"""A table of plain text, and how it is written as LaTeX and Markdown."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from nonlin.text import printable
+
+_WRAPPED_FROM = 22
+_ROWS_ON_A_PAGE = 36
+
+_LATEX = {
+    **{letter: "\\" + letter for letter in "&%$#_{}"},
+    # Braces stop ligatures, and stop a row's first letter from being read as an option of \\.
+    **{letter: "{" + letter + "}" for letter in "[]*`'"},
+    "-": "-{}",
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r'\texttt{"}',
+    "−": "$-$",
+    "–": "--",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "≤": r"$\le$",
+    "≥": r"$\ge$",
+    "√": r"$\surd$",
+    "∞": r"$\infty$",
+    "′": "$'$",
+    **{
+        letter: "$\\"
+        + unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+        + "$"
+        for letter in "αβγδεζηθικλμνξπρστυφχψω"
+    },
+    "Φ": r"$\Phi$",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    kind: Literal["name", "number", "finding", "text", "shaded"] = "number"
+    """A name is a user's text; a finding is an outcome; shaded numbers are percentages."""
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.kind in ("number", "shaded")
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    """Names its files and its LaTeX label."""
+    title: str
+    note: str
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[str]]
+
+    @classmethod
+    def of(cls, name: str, title: str, note: str, cells: dict[Column, list[str]]) -> "Table":
+        """Build a table column by column, leaving out the columns that are blank throughout."""
+        used = {column: texts for column, texts in cells.items() if any(texts)}
+        return cls(name, title, note, list(used), list(zip(*used.values(), strict=True)))
+
+    @property
+    def caption(self) -> str:
+        return f"{self.title}. {self.note}"
+
+    def markdown(self) -> str:
+        def line(cells: Sequence[str]) -> str:
+            return f"| {' | '.join(map(markdown_text, cells))} |"
+
+        rule = "|" + "".join("--:|" if c.is_numeric else ":--|" for c in self.columns)
+        heading = line([column.heading for column in self.columns])
+        return "\n".join(
+            [heading, rule, *map(line, self.rows), "", markdown_text(self.caption), ""]
+        )
+
+    def latex(self, label: str) -> str:
+        """Return a booktabs float, or a longtable if there are too many rows for a page."""
+        widths = [self._latex_width(index) for index in range(len(self.columns))]
+        layout = "@{}" + "".join("r" if c.is_numeric else "l" for c in self.columns) + "@{}"
+        caption = rf"\caption{{{latex_text(self.caption)}}}\label{{tab:{label}}}"
+        headings = " & ".join(map(_latex_heading, self.columns))
+        head = [r"\toprule", headings + r" \\", r"\midrule"]
+        body = [" & ".join(map(_latex_cell, row, widths)) + r" \\" for row in self.rows]
+        compact = r"\footnotesize\setlength{\tabcolsep}{4pt}"
+        if len(self.rows) > _ROWS_ON_A_PAGE:
+            opening = [r"% Needs \usepackage{booktabs,longtable}", r"\begingroup" + compact]
+            opening += [rf"\begin{{longtable}}{{{layout}}}", caption + r" \\"]
+            opening += [*head, r"\endfirsthead", *head, r"\endhead"]
+            closing = [r"\end{longtable}", r"\endgroup"]
+        else:
+            opening = [r"% Needs \usepackage{booktabs}", r"\begin{table}", r"\centering" + compact]
+            opening += [caption, rf"\begin{{tabular}}{{{layout}}}", *head]
+            closing = [r"\end{tabular}", r"\end{table}"]
+        return "\n".join([*opening, *body, r"\bottomrule", *closing, ""])
+
+    def _latex_width(self, index: int) -> float | None:
+        """Return the share of the line within which a column wraps, if it has long texts."""
+        if max(len(row[index]) for row in self.rows) < _WRAPPED_FROM:
+            return None
+        return {"name": 0.24, "text": 0.4}.get(self.columns[index].kind)
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|$&~#^]", r"\\\g<0>", printable(text))
+
+
+def latex_text(text: str) -> str:
+    return printable(text).translate(str.maketrans(_LATEX))
+
+
+def _latex_heading(column: Column) -> str:
+    first, *rest = column.heading.split(" ", 1)
+    if not rest or len(column.heading) < 10:
+        return latex_text(column.heading)
+    side = "r" if column.is_numeric else "l"
+    return rf"\shortstack[{side}]{{{latex_text(first)}\\{latex_text(rest[0])}}}"
+
+
+def _latex_cell(text: str, width: float | None) -> str:
+    if width is None:
+        return latex_text(text)
+    # A formula may have no spaces, so it can also break after an operator.
+    pieces = filter(None, re.split(r"(?<=[(*/+_])", text))
+    breakable = r"\allowbreak{}".join(map(latex_text, pieces))
+    return rf"\parbox[t]{{{width}\linewidth}}{{\raggedright {breakable}\strut}}"
