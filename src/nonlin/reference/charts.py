@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.style
+import numpy as np
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
@@ -25,6 +26,7 @@ RULE = "#c9d0d9"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#222222")
 _DASHES = ((), (5, 2), (1, 1.4), (6, 1.5, 1, 1.5), (2.5, 2.5), (10, 2), (5, 1.3, 1, 1.3, 1, 1.3))
 _MARKERS = "os^Dv<X"
+_LEGEND_WIDTH = 100  # characters that fit under two panels
 
 # Dates are left out, so that the same chart is the same file.
 _METADATA: dict[str, dict[str, None]] = {
@@ -89,6 +91,14 @@ def literal(text: str, width: int = 36, lines: int = 3) -> str:
     wrapped = "\n".join(textwrap.wrap(printable(text), width, max_lines=lines, placeholder=" …"))
     # A pair of dollars starts mathematics; a leading underscore hides a legend entry.
     return ("\N{ZERO WIDTH SPACE}" if wrapped.startswith("_") else "") + wrapped.replace("$", r"\$")
+
+
+def legend_shape(labels: list[str], panels: int = 2) -> tuple[int, int]:
+    """Return how many columns of a legend fit under the panels, and how many lines they take."""
+    widest = max(len(line) for label in labels for line in label.split("\n")) + 10
+    columns = min(len(labels), max(1, _LEGEND_WIDTH * panels // 2 // widest))
+    heights = np.array([label.count("\n") + 1 for label in labels])
+    return columns, max(int(column.sum()) for column in np.array_split(heights, columns))
 
 
 @contextmanager

@@ -36,7 +36,7 @@ def typeset(latex: str, block: bool = False) -> Markup:
 def _terms(mathml: str) -> Iterator[str]:
     """Split after each plus and minus between terms that is outside all brackets."""
     term, depth = "", 0
-    for element in ElementTree.fromstring(mathml):
+    for element in ElementTree.fromstring(mathml.replace("&nbsp;", "\N{NO-BREAK SPACE}")):
         term += ElementTree.tostring(element, encoding="unicode", short_empty_elements=False)
         depth += (element.text == "(") - (element.text == ")")
         if not depth and element.text in ("+", "−") and "lspace" not in element.attrib:

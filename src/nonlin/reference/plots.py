@@ -9,12 +9,21 @@ from matplotlib.axes import Axes
 
 from nonlin.catalogue import Activation, get
 from nonlin.errors import NonlinError
-from nonlin.reference.charts import COLOURS, MUTED, RULE, Chart, chart_style, literal, save, series
+from nonlin.reference.charts import (
+    COLOURS,
+    MUTED,
+    RULE,
+    Chart,
+    chart_style,
+    legend_shape,
+    literal,
+    save,
+    series,
+)
 from nonlin.reference.traces import Span, heights_for, span_for, trace
 
 _TITLES = ("Function", "Derivative", "Second derivative")
 _MOST_LAYERS, _MOST_CHANNELS, _COLUMNS = 24, 32, 4
-_LEGEND_WIDTH = 100  # characters that fit under two panels
 
 
 @chart_style()
@@ -37,7 +46,7 @@ def plot(
         raise NonlinError(f"A plot can show 0, 1 or 2 derivatives, not {derivatives!r}.")
     span = _checked(span) if span else span_for(functions)
     labels = [literal(f.label) for f in functions]
-    columns, lines = _legend_shape(labels, panels=derivatives + 1)
+    columns, lines = legend_shape(labels, panels=derivatives + 1)
     chart = Chart(4.6 * (derivatives + 1), 3.5 + 0.22 * lines)
     # Many functions coincide in places; each is thinner than the last, so that none is hidden.
     widths = np.linspace(min(3.2, 1.2 + 0.6 * len(functions)), 1.2, len(functions))
@@ -104,14 +113,6 @@ def _checked(span: Span) -> Span:
     if len(span) != 2 or not 0 < span[1] - span[0] < 1e300:
         raise NonlinError(f"A span is two finite numbers, the smaller first, not {span}.")
     return float(span[0]), float(span[1])
-
-
-def _legend_shape(labels: list[str], panels: int) -> tuple[int, int]:
-    """Return the number of columns that fit, and the number of lines that they then take."""
-    widest = max(len(line) for label in labels for line in label.split("\n")) + 10
-    columns = min(len(labels), max(1, _LEGEND_WIDTH * panels // 2 // widest))
-    heights = np.array([label.count("\n") + 1 for label in labels])
-    return columns, max(int(column.sum()) for column in np.array_split(heights, columns))
 
 
 def _mark_origin(axes: Axes) -> None:
