@@ -1,0 +1,210 @@
+"""The methods of a model's own classes: their syntax trees, and what their names refer to."""
+
+import ast
+import inspect
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import PurePath
+from tokenize import TokenError
+from types import CodeType, FunctionType
+
+from torch import fx, nn
+
+from nonlin.swapping.kinds import closure_of
+from nonlin.swapping.names import is_builtin
+from nonlin.swapping.rewriting import can_rewrap, compile_method
+
+UNKNOWN = object()
+
+_CONTAINERS = nn.Sequential | nn.ModuleList | nn.ModuleDict
+_LISTS_CHILDREN = {"_modules", "children", "named_children"}
+_COPY_PROTOCOL = ("__deepcopy__", "__copy__", "__reduce__", "__reduce_ex__")
+
+
+@dataclass(eq=False)
+class Method:
+    """One method of one module. `reached` says that `forward` leads to it."""
+
+    owner: nn.Module
+    name: str
+    function: FunctionType
+    reached: bool
+    fixed_because: str
+
+    @cached_property
+    def tree(self) -> ast.FunctionDef | None:
+        """None if the source is gone, or is no longer that of the code that runs."""
+        return _parse(self.function)
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        nodes = ast.walk(self.tree) if self.tree else ()
+        return {child: node for node in nodes for child in ast.iter_child_nodes(node)}
+
+    @cached_property
+    def scope(self) -> dict[str, object]:
+        return scope_of(self.function) | {self.self_name: self.owner}
+
+    @property
+    def self_name(self) -> str:
+        return next(iter(self.function.__code__.co_varnames), "self")
+
+    @property
+    def obstacle(self) -> str:
+        """Why the method cannot be rewritten; empty if it can."""
+        return self.fixed_because if self.tree else "its source cannot be read"
+
+    def resolve(self, node: ast.AST) -> object:
+        """The object that a dotted name stands for, found without running anything."""
+        match node:
+            case ast.Constant(value):
+                return value
+            case ast.Name(name):
+                return self.scope.get(name, UNKNOWN)
+            case ast.Attribute(value, name):
+                return attribute(self.resolve(value), name)
+        return UNKNOWN
+
+    def own_attribute(self, node: ast.AST) -> str | None:
+        """Return "act" for `self.act`."""
+        match node:
+            case ast.Attribute(ast.Name(self.self_name), name):
+                return name
+        return None
+
+
+def methods_of(module: nn.Module) -> list[Method]:
+    """The methods that neither PyTorch nor nonlin wrote, starting with `forward`."""
+    classes = type(module).__mro__
+    reached: dict[FunctionType, str] = {}
+    pending = [(name, _lookup(classes, name)) for name in ("__call__", "forward")]
+    while pending:
+        name, function = pending.pop()
+        if function is None or function in reached:
+            continue
+        reached[function] = name
+        names = names_in(function)
+        pending += [(name, _lookup(classes, name)) for name in names]
+        if (home := closure_of(inspect.unwrap(function)).get("__class__")) in classes:
+            above = classes[classes.index(home) + 1 :]
+            pending += [(name, _lookup(above, name)) for name in names]
+    others = {
+        function: name
+        for name in _defined_names(type(module))
+        if (function := _lookup(classes, name)) and function not in reached
+    }
+    walks_children = any(_LISTS_CHILDREN & names_in(function).keys() for function in reached)
+    return [
+        Method(
+            module,
+            name,
+            inspect.unwrap(function),
+            function in reached,
+            _why_fixed(module, name, function, walks_children),
+        )
+        for function, name in (reached | others).items()
+        if not is_builtin(inspect.unwrap(function))
+    ]
+
+
+def attribute(holder: object, name: str) -> object:
+    """`getattr` that runs no property, and gives UNKNOWN for what is not there."""
+    if holder is UNKNOWN:
+        return UNKNOWN
+    if isinstance(holder, nn.Module) and name not in vars(holder):
+        for members in (holder._modules, holder._parameters, holder._buffers):
+            if name in members:
+                return members[name]
+    value = inspect.getattr_static(holder, name, UNKNOWN)
+    return value.__func__ if isinstance(value, staticmethod) else value
+
+
+def scope_of(function: FunctionType) -> dict[str, object]:
+    """The globals and enclosing variables that a function names."""
+    names = names_in(function).keys() - set(function.__code__.co_varnames)
+    found = {name: function.__globals__[name] for name in names if name in function.__globals__}
+    return found | closure_of(function)
+
+
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    """A code object and those of the functions and comprehensions inside it."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from codes_in(constant)
+
+
+def names_in(function: FunctionType) -> dict[str, None]:
+    """The global and attribute names that a function uses, as an ordered set."""
+    codes = codes_in(inspect.unwrap(function).__code__)
+    return dict.fromkeys(name for code in codes for name in code.co_names)
+
+
+def place(function: FunctionType, line: int | None) -> str:
+    """Where to look, as in "forward (model.py:12)"."""
+    return f"{function.__name__} ({PurePath(function.__code__.co_filename).name}:{line})"
+
+
+def _defined_names(cls: type) -> list[str]:
+    bases = [base for base in cls.__mro__[:-1] if not is_builtin(base)]
+    return [name for base in bases for name in vars(base) if not name.startswith("__")]
+
+
+def _lookup(classes: tuple[type, ...], name: str) -> FunctionType | None:
+    home = next((cls for cls in classes if name in vars(cls)), None)
+    function = None if home in (None, nn.Module) else vars(home)[name]
+    is_plain = isinstance(function, FunctionType) and isinstance(
+        inspect.unwrap(function), FunctionType
+    )
+    return function if is_plain else None
+
+
+def _why_fixed(module: nn.Module, name: str, function: FunctionType, walks_children: bool) -> str:
+    cls = type(module)
+    copiers = [getattr(cls, method, None) for method in _COPY_PROTOCOL]
+    bound = [
+        getattr(value, "__func__", None)
+        for value in vars(module).values()
+        if inspect.ismethod(value)
+    ]
+    if isinstance(module, fx.GraphModule):
+        return "its code is generated from a graph: swap before tracing or exporting"
+    if walks_children or isinstance(module, _CONTAINERS):
+        return "a new child of this module would be run as one of its layers"
+    if inspect.getattr_static(cls, name) is not function:
+        return "the method is reached through super()"
+    if name in vars(module) or function in bound or not can_rewrap(function):
+        return "the method is wrapped"
+    if any(isinstance(copier, FunctionType) and not _is_ours(copier) for copier in copiers):
+        return "the class copies itself in its own way"
+    return ""
+
+
+def _is_ours(function: FunctionType) -> bool:
+    return function.__module__ == compile_method.__module__
+
+
+@lru_cache(maxsize=1024)
+def _parse(function: FunctionType) -> ast.FunctionDef | None:
+    try:
+        lines, start = inspect.getsourcelines(function.__code__)
+        # Nesting, unlike dedenting, keeps columns and multi-line strings as they are.
+        nested = lines[0][0].isspace()
+        statement = ast.parse("if True:\n" * nested + "".join(lines)).body[0]
+        tree = statement.body[0] if isinstance(statement, ast.If) else statement
+        if not isinstance(tree, ast.FunctionDef):
+            return None
+        ast.increment_lineno(tree, start - 1 - nested)
+        fresh = compile_method(function, ast.unparse(tree))
+    except (OSError, SyntaxError, TokenError):
+        return None
+    return tree if _ingredients(fresh) == _ingredients(function.__code__) else None
+
+
+def _ingredients(method: CodeType) -> list[object]:
+    """Enough of compiled code to notice that its file was edited after it was imported."""
+    return [
+        (code.co_names, code.co_varnames, [c for c in code.co_consts if isinstance(c, int | float)])
+        for code in codes_in(method)
+    ]

@@ -1,0 +1,70 @@
+"""The names under which activations and their ingredients appear in PyTorch."""
+
+import re
+from dataclasses import dataclass
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# These also serve as gates and output layers, so their place in the model decides their fate.
+SQUASHING = _words("glu hardsigmoid hardtanh logsigmoid sigmoid softplus softsign tanh")
+ACTIVATIONS = SQUASHING | _words(
+    "celu elu gelu hardshrink hardswish leaky_relu mish prelu relu relu6 rrelu selu silu "
+    "softshrink tanhshrink threshold"
+)
+# Element-wise functions from which people write activations by hand.
+BENDS = _words(
+    "abs atan clamp clamp_max clamp_min clip cos erf erfc exp expm1 fmax fmin ge gt le log log1p "
+    "logaddexp lt masked_fill max maximum min minimum ndtr pow rsqrt sign sin sqrt square where"
+)
+ARITHMETIC = _words("add clone div double float mul neg rsub sub to type_as")
+
+_SPELLINGS = {name.replace("_", ""): name for name in ACTIVATIONS} | {
+    "expit": "sigmoid",
+    "logsigmoidforward": "logsigmoid",
+    "prelukernel": "prelu",
+    "rreluwithnoise": "rrelu",
+    "swish": "silu",
+}
+_LIBRARIES = ("torch.", "nonlin.")
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What an activation is, as far as swapping cares."""
+
+    name: str
+    squashes: bool
+    inplace: bool = False
+
+
+def standard_name(spelling: str) -> str | None:
+    """Return "leaky_relu" for "LeakyReLU" or "leaky_relu_"; None if it is no activation's name."""
+    return _SPELLINGS.get(spelling.replace("_", "").lower())
+
+
+def kind_named(spelling: str, inplace: bool = False) -> Kind | None:
+    """The kind of the PyTorch function, class or operator that is spelled so."""
+    name = standard_name(spelling)
+    return Kind(name, name in SQUASHING, inplace or spelling.endswith("_")) if name else None
+
+
+def kind_within(class_name: str) -> Kind | None:
+    """The activation that a class has in its name, such as ConvReLU2d or SwishFunction."""
+    found = re.search(
+        "LeakyReLU|ReLU6?|GELU|ELU|SiLU|Swish|Mish|Hardswish|Sigmoid|Tanh", class_name
+    )
+    return kind_named(found[0]) if found else None
+
+
+def kinds_in_graph(graph: object) -> list[Kind]:
+    """The activations in a TorchScript graph, each kind once."""
+    names = dict.fromkeys(map(standard_name, re.findall(r"aten::(\w+)", str(graph))))
+    return [Kind(name, name in SQUASHING) for name in names if name]
+
+
+def is_builtin(definition: object) -> bool:
+    """Whether PyTorch or nonlin itself defines this class or function."""
+    return f"{getattr(definition, '__module__', '')}.".startswith(_LIBRARIES)

@@ -1,0 +1,196 @@
+"""Read a model, without running it, and list every site where an activation may run."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count, takewhile
+
+import torch
+from torch import nn
+
+from nonlin.nn import ActivationModule
+from nonlin.swapping.calls import Call, calls_in, needs_overwriting
+from nonlin.swapping.closed import closed_sites
+from nonlin.swapping.expressions import is_constant
+from nonlin.swapping.kinds import kind_of, torch_name
+from nonlin.swapping.mentions import Mentions
+from nonlin.swapping.methods import Method, methods_of, names_in
+from nonlin.swapping.names import ACTIVATIONS, Kind, is_builtin, standard_name
+from nonlin.swapping.routes import Routes
+from nonlin.swapping.sites import Role, Site, join, role_when_placed
+
+_SOUNDS_LIKE_ONE = re.compile(r"(act|activation|nonlin(earity)?)_?(fn|func|function|layer)?\d*")
+_TRANSFORMER_LAYERS = nn.TransformerEncoderLayer | nn.TransformerDecoderLayer
+
+
+def survey(model: nn.Module) -> list[Site]:
+    """The sites of a model, in the order of its modules."""
+    if is_builtin(type(model)) and (kind := kind_of(model)):
+        return [Site("", kind, model, obstacle="it cannot replace itself: use f.module()")]
+    return _Survey(model).within(model)
+
+
+class _Survey:
+    def __init__(self, model: nn.Module) -> None:
+        self._paths = {module: path for path, module in model.named_modules()}
+        self._methods = {module: methods_of(module) for module in self._paths}
+        self._routes = Routes(self._methods)
+        self._mentions = Mentions(model)
+        self._visited: set[nn.Module] = set()
+
+    def within(self, module: nn.Module) -> list[Site]:
+        self._visited.add(module)
+        path = self._paths[module]
+        sites = closed_sites(module, path)
+        if isinstance(module, torch.jit.ScriptModule):
+            return sites
+        # An entry in __dict__ hides a child of the same name, as in a copied decoder layer.
+        members = {**module._modules, **vars(module)}
+        members.pop("forward", None)
+        held = {name: kind for name, value in members.items() if (kind := kind_of(value))}
+        methods = [method for method in self._methods[module] if _is_relevant(method, held)]
+        calls = calls_in(methods, held)
+        own = list(self._functional_sites(module, calls))
+        for name, value in members.items():
+            if name in held:
+                own += (found := self._held_sites(module, name, held[name], methods, calls))
+                sites += found
+            elif isinstance(value, nn.Module) and value in self._paths:
+                if value not in self._visited:
+                    sites += self.within(value) or _unrecognised(module, path, name, value)
+            else:
+                sites += _unrecognised(module, path, name, value)
+        _give_names(own, module, path)
+        functional = [site for site in own if site.held is None]
+        return [*sites, *functional, *self._leftovers(module, methods, calls)]
+
+    def _held_sites(
+        self, owner: nn.Module, name: str, kind: Kind, methods: list[Method], calls: list[Call]
+    ) -> list[Site]:
+        """One site for each place that calls the attribute, or one for all if they must share."""
+        calls = [call for call in calls if call.attribute == name]
+        users = [method for method in methods if name in names_in(method.function)]
+        groups = [calls]
+        if calls and all(method.reached and not method.obstacle for method in users):
+            turns = sorted({call.turn for call in calls})
+            groups = [[call for call in calls if call.turn == turn] for turn in turns]
+        sites = [self._site(owner, kind, group, name) for group in groups]
+        for site in sites:
+            site.first = None if site is sites[0] else sites[0]
+            site.overwrites = kind.inplace and _overwrites(site, users)
+            site.obstacle = site.obstacle or _attribute_read(name, users)
+        return sites
+
+    def _functional_sites(self, owner: nn.Module, calls: list[Call]) -> Iterator[Site]:
+        sites: dict[object, Site] = {}
+        for call in calls:
+            is_faint = not call.certain and call.kind.name not in ACTIVATIONS
+            if call.attribute or (is_faint and self._after(call) is not Role.HIDDEN):
+                continue
+            site = self._site(owner, call.kind, [call])
+            site.overwrites = call.kind.inplace and needs_overwriting(call)
+            site.obstacle = site.obstacle or call.method.obstacle
+            key = (call.kind, call.turn, site.role, site.overwrites, site.obstacle, site.doubt)
+            if key in sites:
+                sites[key].calls.append(call)
+            else:
+                yield sites.setdefault(key, site)
+
+    def _site(self, owner: nn.Module, kind: Kind, calls: list[Call], name: str = "") -> Site:
+        site = Site("", kind, owner, name, getattr(owner, name) if name else None, calls)
+        if kind.name == "glu":
+            site.role, site.obstacle = Role.GATE, "it halves its input: use nonlin.nn.Gated"
+        elif role := _certain_role(site):
+            site.role = role
+        else:
+            roles = set(map(self._after, calls)) or {self._routes.after_child(owner, name)}
+            site.role = roles.pop() if len(roles) == 1 else Role.UNKNOWN
+            site.role_is_certain = False
+            if site.role is Role.UNKNOWN and isinstance(site.held, ActivationModule):
+                site.role = Role.HIDDEN
+        return site
+
+    def _after(self, call: Call) -> Role:
+        return self._routes.after(call.method, call.node)
+
+    def _leftovers(self, owner: nn.Module, methods: list[Method], calls: list[Call]) -> list[Site]:
+        """Sites for the activations that the owner's code mentions but does not plainly call."""
+        found = []
+        for method in methods:
+            if method.reached or not method.tree:
+                known = {end for call in calls if call.method is method for end in call.name_ends}
+                others = [m for m in self._mentions.in_method(method) if m.end not in known]
+                why = "not a direct call" if method.tree else method.obstacle
+                found += [(mention, why) for mention in others]
+        hooks = [*owner._forward_pre_hooks.values(), *owner._forward_hooks.values()]
+        added = self._mentions.in_value([*hooks, vars(owner).get("forward")], "forward")
+        found += [(mention, "added by a hook or a wrapper") for mention in added]
+        distinct = dict.fromkeys((replace(m.kind, inplace=False), m.place, why) for m, why in found)
+        path = self._paths[owner]
+        return [Site(path, kind, owner, obstacle=f"in {at}: {why}") for kind, at, why in distinct]
+
+
+def _certain_role(site: Site) -> Role | None:
+    """The role of a site, if that does not depend on where its values go."""
+    owner, calls = type(site.owner), site.calls
+    if role := role_when_placed(site.held):
+        return role
+    if owner.__name__.endswith("Loss") or (calls and all("loss" in c.method.name for c in calls)):
+        return Role.LOSS
+    if calls and all(is_constant(call.method, call.operand) for call in calls):
+        return Role.WEIGHT
+    is_layer = issubclass(owner, _TRANSFORMER_LAYERS) or owner.__module__.startswith("nonlin.")
+    return Role.HIDDEN if is_layer or not site.kind.squashes else None
+
+
+def _overwrites(site: Site, users: list[Method]) -> bool:
+    """Whether the model may count on what an in-place attribute does to its input."""
+    owner = site.owner
+    if type(owner).forward is nn.Sequential.forward:
+        # Unless a layer with weights comes first, the input may be the caller's own tensor.
+        before = takewhile(lambda name: name != site.name, owner._modules)
+        return not any(list(owner.get_submodule(name).parameters()) for name in before)
+    if site.calls and all(method.tree for method in users):
+        return any(map(needs_overwriting, site.calls))
+    return bool(users) or isinstance(owner, nn.ModuleList | nn.ModuleDict | nn.Sequential)
+
+
+def _unrecognised(owner: nn.Module, path: str, name: str, value: object) -> list[Site]:
+    """A site for what is named like an activation, such as a maxout, but does not act like one."""
+    if not (_SOUNDS_LIKE_ONE.fullmatch(name) and callable(value)) or is_builtin(type(value)):
+        return []
+    kind = Kind(getattr(value, "__name__", type(value).__name__), squashes=False)
+    obstacle = "named like an activation, but not found to be an element-wise curve"
+    return [Site(join(path, name), kind, owner, obstacle=obstacle)]
+
+
+def _is_relevant(method: Method, held: dict[str, Kind]) -> bool:
+    """Spare the reading of the hundreds of methods that a framework's base class may bring."""
+    return method.reached or any(
+        name in held or standard_name(name) or torch_name(method.scope.get(name))
+        for name in names_in(method.function)
+    )
+
+
+def _attribute_read(name: str, users: list[Method]) -> str:
+    """The obstacle in `self.act.weight`: a replacement would have no such attribute."""
+    for method in users:
+        for node in method.parents if method.reached else ():
+            match node:
+                case ast.Attribute(holder, read) if method.own_attribute(holder) == name:
+                    if not hasattr(nn.Module(), read):
+                        return f"the model reads its attribute {read!r}"
+    return ""
+
+
+def _give_names(sites: list[Site], owner: nn.Module, path: str) -> None:
+    """Number the sites that need an attribute of their own: relu_1, relu_2..."""
+    taken = set(dir(owner)) if sites else set()
+    for site in sites:
+        if site.first or not site.name:
+            stem = site.name or (site.kind.name if site.kind.name.isidentifier() else "activation")
+            names = (f"{stem}_{number}" for number in count(2 if site.first else 1))
+            site.name = next(name for name in names if name not in taken)
+            taken.add(site.name)
+        site.path = join(path, site.name)
