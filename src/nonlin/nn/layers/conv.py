@@ -18,7 +18,7 @@ from nonlin.nn.layers.images import channels_last, empty_images, inlined
 from nonlin.nn.layers.operation import Gradients, Operation
 
 _MOST_FILTERS = 256 * 256  # inputs × outputs; transformed, they must stay near the cache
-_FEWEST_PIXELS = 512  # of output in a batch, to repay transforming the filters
+
 _IDENTITY = get("linear").formula
 
 
@@ -75,7 +75,7 @@ def suits_winograd(conv: nn.Conv2d, x: Tensor) -> bool:
     return (
         conv.in_channels * conv.out_channels <= _MOST_FILTERS
         and min(height, width) >= 3
-        and len(x) * height * width >= min(_FEWEST_PIXELS, conv.in_channels * 4)
+        and len(x) * height * width >= 4 * conv.in_channels  # to repay transforming the filters
     )
 
 
