@@ -1,6 +1,8 @@
 """What all of nonlin's HTML shares: templates, the stylesheet and typeset mathematics."""
 
 import base64
+import html
+import re
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
@@ -36,7 +38,9 @@ def typeset(latex: str, block: bool = False) -> Markup:
 def _terms(mathml: str) -> Iterator[str]:
     """Split after each plus and minus between terms that is outside all brackets."""
     term, depth = "", 0
-    for element in ElementTree.fromstring(mathml.replace("&nbsp;", "\N{NO-BREAK SPACE}")):
+    # XML does not know HTML's names for characters, such as &ApplyFunction;.
+    xml = re.sub(r"&(?!lt;|gt;|amp;|quot;)\w+;", lambda name: html.unescape(name[0]), mathml)
+    for element in ElementTree.fromstring(xml):
         term += ElementTree.tostring(element, encoding="unicode", short_empty_elements=False)
         depth += (element.text == "(") - (element.text == ")")
         if not depth and element.text in ("+", "−") and "lspace" not in element.attrib:
