@@ -1,4 +1,5 @@
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -39,9 +40,10 @@ def test_two_nodes_give_the_local_numbers_though_one_is_killed(tmp_path):
     environment = os.environ | {
         "HOME": str(tmp_path),
         "PYTHONPATH": str(Path(__file__).parents[1]),
+        "RAY_AUTH_TOKEN": secrets.token_hex(),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "none",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps every service on loopback.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # No search for an outward address.
     }
     with tempfile.TemporaryDirectory() as scratch:  # The paths of Ray's sockets must be short.
         script = [sys.executable, Path(__file__).with_name("two_nodes.py"), scratch, *STUDY]

@@ -9,7 +9,8 @@ from pathlib import Path
 import psutil
 from study_parts import finish, start, wait_until
 
-ADDRESS = "127.0.0.1:6399"
+# Not 127.0.0.1, which Ray would try to replace with an address that faces the internet.
+ADDRESS = "127.0.0.2:6399"
 RAY = [str(Path(sys.executable).with_name("ray")), "start", "--block", "--disable-usage-stats"]
 NODE = ["--num-cpus=1", "--num-gpus=0", "--object-store-memory=100000000"]
 
@@ -43,8 +44,11 @@ def main(scratch, *study):
     assert list(psutil.net_if_addrs()) == ["lo"], "this must have a network of its own"
     with ExitStack() as stack:
         head = ["--head", "--port=6399", "--include-dashboard=false", f"--temp-dir={scratch}"]
-        start_node(stack, "head", *head, PAUSE="0.05")
-        second = start_node(stack, "second", f"--address={ADDRESS}", PAUSE="0.25")
+        start_node(stack, "head", *head, "--node-ip-address=127.0.0.2", PAUSE="0.02")
+        joining = [f"--address={ADDRESS}", "--node-ip-address=127.0.0.3"]
+        second = start_node(
+            stack, "second", *joining, PAUSE="0.25", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="1"
+        )
         command = start(*study, "--ray", ADDRESS, "--out", "cluster")
         stack.callback(command.kill)
         # Only the slow node's trial lasts long enough for a checkpoint.
