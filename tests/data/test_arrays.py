@@ -74,6 +74,11 @@ def test_pixels_that_8_bits_would_damage_stay_floats(x, divisor):
     np.testing.assert_array_equal(images * divisor, x.astype(np.float32))
 
 
+def test_a_few_grey_levels_are_spread_out_unless_they_come_as_bytes():
+    np.testing.assert_array_equal(joined(load_data(thirds(X % 17.0))), X % 17 * 15)
+    np.testing.assert_array_equal(joined(load_data(thirds(X % 17))), X % 17)
+
+
 def test_harmless_rounding_is_announced(capsys):
     x = np.random.default_rng(0).random(X.shape)
     assert np.abs(joined(load_data(thirds(x))) - x * 255).max() < 0.501
@@ -210,7 +215,10 @@ def test_copies_of_an_image_stay_in_one_split():
 
 
 def test_given_splits_that_overlap_are_reported():
-    assert load_data(((X[:60], Y[:60]), (X[55:], Y[55:]))).notes[0].startswith("5 of the test")
+    assert load_data(((X[:60], Y[:60]), (X[55:70], Y[55:70]), (X[68:], Y[68:]))).notes == (
+        "5 of the validation images are in the train set too.",
+        "2 of the test images are in the validation set too.",
+    )
 
 
 def test_too_little_data_loads_but_does_not_train():

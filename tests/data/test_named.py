@@ -253,7 +253,7 @@ def test_a_download_is_retried_and_then_cached(cifar, serve):
         ("cut unannounced", "checksums"),
         ("html", "checksums"),
         ("other data", "checksums"),
-        ("status", "status 503"),
+        ("status", "503 Server Error"),
     ],
 )
 def test_a_bad_download_is_never_cached(fault, cause, cifar, serve, tmp_path):

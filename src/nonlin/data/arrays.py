@@ -66,7 +66,7 @@ def unpack_npz(path: Path, scratch: Path) -> dict[str, Array | None]:
 
 def _map_array(path: Path, title: str) -> Array:
     try:
-        return np.lib.format.open_memmap(path, "r")  # type: ignore[no-untyped-call, no-any-return]
+        return np.lib.format.open_memmap(path, "r")
     except ValueError:
         raise NonlinError(
             f"{title} is not a plain array. Python objects are not loaded, since unpickling can "

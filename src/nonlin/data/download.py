@@ -24,7 +24,7 @@ def download(official: Official, scratch: Path) -> Copy:
         try:
             return _attempt(official, mirrors[attempt % len(mirrors)], scratch)
         except requests.HTTPError as error:
-            cause = f"the server answered with status {error.response.status_code}"
+            cause = str(error)
         except requests.exceptions.ChunkedEncodingError:
             cause = "the download was cut short"
         except requests.RequestException:

@@ -1,5 +1,6 @@
 """Decode a folder of images once, in parallel, into the cache."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -67,10 +68,10 @@ def _draft(listing: Listing, size: Size | None, skip_unreadable: bool, scratch: 
         if set(sizes) != {size}:
             notes.append(images.resizing_note(size))
     shape = (len(paths), *size, 3)
-    require_space(scratch, 2 * int(np.prod(shape)))  # Once as decoded, and once as split.
+    require_space(scratch, 2 * math.prod(shape))  # Once as decoded, and once as split.
     pixels = np.memmap(scratch / "pixels", np.uint8, "w+", shape=shape)
 
-    work = len(paths) * (_PIXELS_PER_OPENING + max(map(np.prod, sizes), default=0))
+    work = len(paths) * (_PIXELS_PER_OPENING + max(map(math.prod, sizes), default=0))
     decoder = _Decoder(listing.root, size, scratch / "pixels")
     unreadable = _decode_all(decoder, paths, in_parallel=work > _WORTH_PROCESSES)
     if unreadable:

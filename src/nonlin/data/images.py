@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
-from PIL import Image, ImageFile
+from PIL import Image, ImageFile, UnidentifiedImageError
 
 from nonlin.data.dataset import Array
 
@@ -48,7 +48,7 @@ def opened(path: str) -> Iterator[Image.Image]:
             yield image
     except Image.DecompressionBombError:
         raise ValueError(too_large) from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ValueError("it is not in an image format that Pillow reads") from None
     finally:
         ImageFile.LOAD_TRUNCATED_IMAGES = forgiving

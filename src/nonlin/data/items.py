@@ -45,7 +45,8 @@ class ItemReader:
         if hasattr(collection, "batch_sampler"):
             raise NonlinError("Pass a Dataset, not a DataLoader: nonlin makes its own batches.")
         total = len(collection) if hasattr(collection, "__len__") else None
-        path, labels = self._scratch / role, []
+        path = self._scratch / role
+        labels: list[Any] = []
         with _seeded(), path.open("wb") as file, progress(f"Reading the {role} set", total) as step:
             pairs = map(self._pair, _items(collection))
             if (head := next(pairs, None)) is None:
@@ -60,9 +61,8 @@ class ItemReader:
                 file.write(inputs.tobytes())
                 labels.append(as_array(label).tolist())
                 step(1)
-        return np.memmap(path, first.dtype, "r", shape=(len(labels), *first.shape)), as_array(
-            labels
-        )
+        shape = (len(labels), *first.shape)
+        return np.memmap(path, first.dtype, "r", shape=shape), as_array(labels)
 
     def _pair(self, item: Any) -> tuple[Array, Any]:
         if isinstance(item, Mapping):
@@ -91,11 +91,12 @@ class ItemReader:
 
 def _items(collection: Any) -> Iterator[Any]:
     if hasattr(collection, "__iter__"):
-        return iter(collection)
-    if not hasattr(collection, "__len__"):
+        yield from collection
+    elif hasattr(collection, "__len__"):
+        # Left to itself, Python would index until an IndexError, which many data sets never raise.
+        yield from (collection[index] for index in range(len(collection)))
+    else:
         raise NonlinError(f"{type(collection).__name__} needs a __len__ to be read as a data set.")
-    # Left to itself, Python would index until an IndexError, which many data sets never raise.
-    return (collection[index] for index in range(len(collection)))
 
 
 @contextmanager

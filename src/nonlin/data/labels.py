@@ -1,7 +1,6 @@
 """Turn labels as people have them into class indices."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice
 
 import numpy as np
 
@@ -45,7 +44,7 @@ def require_known(labels: Iterable[object], known: Sequence[object], role: str) 
 
 def listed(items: Sequence[object], most: int = 8) -> str:
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(repr, islice(items, most))) + rest
+    return ", ".join(map(repr, items[:most])) + rest
 
 
 def _is_one_hot(labels: Array) -> bool:
@@ -67,14 +66,14 @@ def _one_per_example(labels: Array, role: str) -> Array:
         raise NonlinError(f"The {role} labels have the shape {labels.shape}, not one per example.")
     labels = labels.ravel()
     if labels.dtype.kind == "S":
-        labels = np.strings.decode(labels, "utf-8", "backslashreplace")
+        labels = np.asarray(np.strings.decode(labels, "utf-8", "backslashreplace"))
     if labels.dtype.kind in "UT":
-        labels = np.strings.strip(labels)
-        _require_present(labels == "", role)
-        return labels
+        words = np.strings.strip(labels)
+        _require_present(words == "", role)
+        return words
     if labels.dtype.kind == "f":
         _require_present(~np.isfinite(labels), role)
-    if labels.dtype.kind not in "biuf" or (labels % 1 != 0).any():
+    if labels.dtype.kind not in "biuf" or np.mod(labels, 1).any():
         raise NonlinError(
             f"The {role} labels must be whole numbers, strings or one-hot rows: "
             "nonlin classifies, and does no regression."
@@ -88,11 +87,11 @@ def _from_objects(labels: Array, role: str) -> Array:
         not isinstance(label, str | bytes) and str(label) in ("None", "nan", "<NA>")
         for label in labels.flat
     ]
-    _require_present(np.reshape(missing, (len(labels), -1)).any(axis=1), role)
+    _require_present(np.reshape(missing, labels.shape), role)
     return np.array(labels.tolist())
 
 
 def _require_present(missing: Array, role: str) -> None:
     if missing.any():
-        rows = np.flatnonzero(missing).tolist()
+        rows = np.unique(missing.nonzero()[0]).tolist()
         raise NonlinError(f"The {role} set has no label in rows {listed(rows)}.")

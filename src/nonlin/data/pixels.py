@@ -76,6 +76,8 @@ def _pixel_conversion(
         scale = 255 if top <= 1 else 1
         to_bytes = partial(_to_bytes, scale=scale)
         if all(_is_whole(part, scale) for part in parts.values()):
+            if 1 < top <= 16 and parts["train"].source.dtype != np.uint8:  # Nearly black otherwise.
+                return partial(_to_bytes, scale=15), ["Pixels from 0 to 16 were multiplied by 15."]
             return to_bytes, []
         if _least_spread(parts["train"]) * scale >= _SPREAD_THAT_HIDES_ROUNDING:
             return to_bytes, [f"Pixels from 0 to {255 // scale} were rounded to 256 levels."]

@@ -2,7 +2,9 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -31,14 +33,14 @@ def complete(draft: Draft) -> Draft:
     parts, notes = dict(draft.parts), list(draft.notes)
     train = parts["train"]
     keys = _shuffling_keys(train)
+    if train.blank.ndim == 4:
+        notes += _overlaps(parts, keys)
     if "test" not in parts and "validation" in parts:
         parts["test"] = parts.pop("validation")
         notes.append("With no labelled test set, the validation set serves as the test set.")
     if "test" not in parts:
         aside = _set_aside(train.labels, keys, TEST_SHARE)
         parts["test"], train, keys = train[aside], train[~aside], keys[~aside]
-    elif train.blank.ndim == 4 and (seen := np.isin(_shuffling_keys(parts["test"]), keys).sum()):
-        notes.append(f"{seen:,} of the test images are among the training images too.")
     held_out = 0
     if "validation" not in parts:
         aside = _set_aside(train.labels, keys, VALIDATION_SHARE)
@@ -63,6 +65,14 @@ def take_subset(draft: Draft, count: int) -> Draft:
     if given := parts.get("validation"):
         parts["validation"] = given[_sample(given.labels, int(np.ceil(share * len(given))))]
     return replace(draft, parts=parts, held_out=held_out)
+
+
+def _overlaps(parts: dict[str, Examples], train_keys: Array) -> Iterator[str]:
+    keys = {"train": train_keys}
+    keys |= {role: _shuffling_keys(parts[role]) for role in ("validation", "test") if role in parts}
+    for earlier, later in combinations(keys, 2):
+        if shared := np.isin(keys[later], keys[earlier]).sum():
+            yield f"{shared:,} of the {later} images are in the {earlier} set too."
 
 
 def _shuffling_keys(examples: Examples) -> Array:
