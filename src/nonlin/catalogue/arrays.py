@@ -20,6 +20,10 @@ _WORKING_TYPES = {"e": "float32", "f": "float32", **dict.fromkeys("dg?bBhHiIlLqQ
 
 def evaluate(activation: "Activation", x: Any, order: int) -> Any:
     """The value (order 0) or a derivative, with learned parameters at their initial values."""
+    if (torch := sys.modules.get("torch")) and isinstance(x, torch.Tensor):
+        from nonlin.nn import functional
+
+        return functional.evaluate(activation.formula, x, order)
     formula, kind = activation.formula.frozen(), type(x)
     if kind is np.ndarray:
         return _on_array(formula, x, order)
@@ -31,10 +35,6 @@ def evaluate(activation: "Activation", x: Any, order: int) -> Any:
         result = formula.functions("scalar", "float32")[order](float(x))
         if not abs(result) > _FLOAT32_MAX:
             return np.float32(result)
-    if (torch := sys.modules.get("torch")) and isinstance(x, torch.Tensor):
-        from nonlin.nn import functional
-
-        return functional.evaluate(formula, x, order)
     if (jax := sys.modules.get("jax")) and isinstance(x, jax.Array):
         from nonlin.catalogue import jax_arrays
 
@@ -63,10 +63,12 @@ def _on_array(formula: Formula, x: NDArray[Any], order: int) -> NDArray[Any]:
         raise NonlinError(f"An activation needs real numbers, not values of type {x.dtype}.")
     result_type = x.dtype if x.dtype.kind == "f" else dtype
     with np.errstate(all="ignore"):
-        working = x.astype(dtype, copy=False)
         if x.size >= KERNEL_SIZE:
-            result = _in_kernel(formula, working, dtype, order)
+            result = _in_kernel(formula, x.astype(dtype, copy=False), dtype, order)
         else:
+            working = x.astype(
+                np.float64, copy=False
+            )  # NumPy's float32 functions err by 2 to 4 ULP
             result = np.asarray(formula.functions("numpy", dtype)[order](working))
         return result.astype(result_type, copy=result is x)
 

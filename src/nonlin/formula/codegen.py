@@ -14,8 +14,9 @@ import numpy as np
 from nonlin.formula.evaluation import compute, expand
 from nonlin.formula.operators import LIBRARIES, OPERATORS
 from nonlin.formula.printing import Binding, Printed, call, choice, infix, literal
-from nonlin.formula.tree import ONE, Node, apply, number, substitute, walk
+from nonlin.formula.tree import COMPARISONS, ONE, Node, apply, number, substitute, walk
 
+_AT_KINKS = (*COMPARISONS, "max", "min")
 _LINE = 50  # a longer expression gets a name of its own
 
 
@@ -37,7 +38,8 @@ class Target:
 
 TARGETS = {
     "numpy": Target(
-        {"np": "import numpy as np", "special": "from scipy import special"}, "x.dtype.type({})"
+        {"np": "import numpy as np", "special": "from nonlin.formula import special"},
+        "x.dtype.type({})",
     ),
     "torch": Target({"torch": "import torch"}, "x.new_full((), {})", ("max", "min")),
     "jax": Target(
@@ -119,6 +121,12 @@ class Writer:
             return Printed(self.identifiers[node.name])
         if node.is_number:
             return self._number(node.value)
+        if node.op in _AT_KINKS and self._target in ("numpy", "scalar"):
+            # These may be given float32 values in double precision, and must still find the ties.
+            args = [
+                self._number(self._rounded(arg.value)) if arg.is_number else code
+                for arg, code in zip(node.args, args, strict=True)
+            ]
         operator, target = OPERATORS[node.op], TARGETS[self._target]
         if self._target == "scalar" and node.op == "where":
             return choice(*args)
@@ -137,12 +145,13 @@ class Writer:
         return call(operator.calls.get(self._target, f"{LIBRARIES[self._target]}.{node.op}"), args)
 
     def _number(self, value: float) -> Printed:
+        if math.isfinite(rounded := self._rounded(value)):
+            return literal(repr(value))
+        return literal(re.sub("inf|nan", r"math.\g<0>", repr(rounded)))
+
+    def _rounded(self, value: float) -> float:
         with np.errstate(over="ignore"):
-            rounded = float(np.array(value, self._dtype))
-        if not math.isfinite(rounded):
-            return literal(re.sub("inf|nan", r"math.\g<0>", repr(rounded)))
-        # Scalars are computed in double precision, but must meet a kink where arrays do.
-        return literal(repr(rounded if self._target == "scalar" else value))
+            return float(np.array(value, self._dtype))
 
 
 _SMALL_POWERS = {half / 2 for half in range(-16, 17) if half}
@@ -159,6 +168,6 @@ def _by_multiplying(base: Node, exponent: float) -> Node:
 
 def compile_source(source: str) -> dict[str, Any]:
     """Run source that a `Writer` wrote. Of a user's text it holds only numbers and plain names."""
-    namespace: dict[str, Any] = {"__name__": "nonlin.generated"}
+    namespace: dict[str, Any] = {}  # with a __name__, torch.compile would try to import it
     exec(compile(source, "<nonlin formula>", "exec"), namespace)
     return namespace

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from nonlin.catalogue import Activation, get
 from nonlin.errors import NonlinError
+from nonlin.formula import Formula
+from nonlin.nn.derived import prepare
 from nonlin.nn.functional import activate
 from nonlin.nn.learned import blocks_of
 
@@ -30,7 +32,7 @@ class ActivationModule(nn.Module):
     ) -> None:
         super().__init__()
         self.activation = get(activation)
-        self.formula = self.activation.formula
+        self.formula = _prepared(self.activation.formula)
         self.channels, self.channel_dim = self._checked_channels(channels), channel_dim
         self._altered = type(self).forward.__code__ != ActivationModule.forward.__code__
         self._random_slopes = None
@@ -102,6 +104,13 @@ class ActivationModule(nn.Module):
                 f"number, as in f.module(channels=64); got {channels}."
             )
         return channels
+
+
+@cache
+def _prepared(formula: Formula) -> Formula:
+    """One object for equal formulas, so that they share compiled graphs."""
+    prepare(formula)
+    return formula
 
 
 @cache

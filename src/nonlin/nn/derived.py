@@ -2,7 +2,8 @@
 
 Autograd through the operations themselves would save every intermediate tensor, lose digits in
 the tails, and turn an overflow in an unused branch into NaN. This path serves every device and
-every transform. Learned values are separate tensors that broadcast against x.
+every transform. `table` holds the learned values, [parameter, 1 or channel], and `dim` is the
+dimension of x that has the channels.
 """
 
 from collections.abc import Sequence
@@ -14,24 +15,33 @@ from torch import Tensor
 from nonlin.formula import Formula
 
 
-def value(formula: Formula, x: Tensor, learned: Sequence[Tensor]) -> Tensor:
+def value(formula: Formula, x: Tensor, table: Tensor | None, dim: int) -> Tensor:
     """The formula at x, differentiable to any order."""
     if torch.compiler.is_exporting() or torch._C._get_tracing_state():
-        return _Derived.forward(formula, x, *learned)
+        return _Derived.forward(formula, x, table, dim)
     function = _Derived if torch.compiler.is_compiling() else _DerivedBothWays
-    result: Tensor = function.apply(formula, x, *learned)  # type: ignore[no-untyped-call]
+    result: Tensor = function.apply(formula, x, table, dim)  # type: ignore[no-untyped-call]
     return result
 
 
 def gradients(
-    formula: Formula, x: Tensor, learned: Sequence[Tensor], upstream: Tensor
-) -> list[Tensor]:
-    """The gradients for x and for each learned value."""
+    formula: Formula, x: Tensor, table: Tensor | None, dim: int, upstream: Tensor
+) -> tuple[Tensor, Tensor | None]:
+    """The gradients for x and for the table."""
     upstream = upstream.to(working_dtype(x))
-    return [
-        (upstream * partial).sum_to_size(argument.shape).to(argument.dtype)
-        for argument, partial in zip((x, *learned), _partials(formula, x, learned), strict=True)
-    ]
+    slope, *partials = _partials(formula, x, table, dim)
+    for_x = (upstream * slope).to(x.dtype)
+    if table is None:
+        return for_x, None
+    shape = _row_shape(table, x, dim)
+    rows = [(upstream * partial).sum_to_size(shape) for partial in partials]
+    return for_x, torch.stack(rows).reshape(table.shape)
+
+
+def prepare(formula: Formula) -> None:
+    """Generate the formula's code now, since `torch.compile` cannot trace that."""
+    for dtype in "float32", "float64":
+        formula.functions("torch", dtype)
 
 
 def working_dtype(x: Tensor) -> torch.dtype:
@@ -43,12 +53,23 @@ def dtype_name(x: Tensor) -> str:
     return "float64" if x.dtype is torch.float64 else "float32"
 
 
-def _partials(formula: Formula, x: Tensor, learned: Sequence[Tensor]) -> Sequence[Tensor]:
+def _row_shape(table: Tensor, x: Tensor, dim: int) -> tuple[int, ...]:
+    channels = table.shape[1]
+    return () if channels == 1 else (channels,) + (1,) * (x.ndim - 1 - dim % x.ndim)
+
+
+def _rows(table: Tensor | None, x: Tensor, dim: int) -> tuple[Tensor, ...]:
+    """The table's rows, shaped to line up with x's channels."""
+    return () if table is None else table.reshape(-1, *_row_shape(table, x, dim)).unbind()
+
+
+def _partials(formula: Formula, x: Tensor, table: Tensor | None, dim: int) -> Sequence[Tensor]:
     x = x.to(working_dtype(x))
     if torch.is_grad_enabled() and not torch.compiler.is_compiling():
         names = ["x", *(parameter.name for parameter in formula.learned)]
-        return [value(formula.derivative(name), x, learned) for name in names]
-    partials: Sequence[Tensor] = formula.functions("torch", dtype_name(x)).gradients(x, *learned)
+        return [value(formula.derivative(name), x, table, dim) for name in names]
+    compute = formula.functions("torch", dtype_name(x)).gradients
+    partials: Sequence[Tensor] = compute(x, *_rows(table, x, dim))
     return partials
 
 
@@ -56,25 +77,21 @@ class _Derived(torch.autograd.Function):
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(formula: Formula, x: Tensor, *learned: Tensor) -> Tensor:
+    def forward(formula: Formula, x: Tensor, table: Tensor | None, dim: int) -> Tensor:
         compute = formula.functions("torch", dtype_name(x)).value
-        result = compute(x.to(working_dtype(x)), *learned)
-        if not isinstance(result, Tensor):
-            return torch.full_like(x, result)
-        # A new tensor of x's shape, whatever the formula: the caller may change it in place.
-        if result is x or result.shape != x.shape or any(result is one for one in learned):
-            result = result * torch.ones_like(x)
-        return result.to(x.dtype)
+        result: Tensor = compute(x.to(working_dtype(x)), *_rows(table, x, dim))
+        # The caller may change the result in place.
+        return result.clone() if result is x else result.to(x.dtype)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        ctx.formula = inputs[0]
-        ctx.save_for_backward(*inputs[1:])
+        ctx.formula, x, table, ctx.dim = inputs
+        ctx.save_for_backward(x, table)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        x, *learned = ctx.saved_tensors
-        return None, *gradients(ctx.formula, x, learned, upstream)
+        x, table = ctx.saved_tensors
+        return None, *gradients(ctx.formula, x, table, ctx.dim, upstream), None
 
 
 class _DerivedBothWays(_Derived):
@@ -83,11 +100,12 @@ class _DerivedBothWays(_Derived):
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
         _Derived.setup_context(ctx, inputs, output)
-        ctx.save_for_forward(*inputs[1:])
+        ctx.save_for_forward(*inputs[1:3])
 
     @staticmethod
-    def jvp(ctx: Any, _: None, *tangents: Tensor) -> Tensor:
-        x, *learned = ctx.saved_tensors
-        partials = _partials(ctx.formula, x, learned)
-        terms = [tangent * partial for tangent, partial in zip(tangents, partials, strict=True)]
-        return sum(terms[1:], terms[0]).to(x.dtype)
+    def jvp(ctx: Any, *tangents: Any) -> Tensor:
+        (x, table), (_, along_x, along_table, _) = ctx.saved_tensors, tangents
+        slope, *partials = _partials(ctx.formula, x, table, ctx.dim)
+        pairs = zip(_rows(along_table, x, ctx.dim), partials, strict=True)
+        total: Tensor = sum((along * partial for along, partial in pairs), along_x * slope)
+        return total.to(x.dtype)

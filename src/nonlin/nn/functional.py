@@ -20,16 +20,22 @@ _parsed = cache(parse)
 
 
 def evaluate(formula: Formula, x: Tensor, order: int = 0) -> Tensor:
-    """The formula or one of its derivatives, with learned parameters at their initial values."""
-    for _ in range(order):
-        formula = formula.derivative()
-    if not formula.learned:
-        return activate(formula, x)
-    initial = [[parameter.initial] for parameter in formula.learned]
-    x = _floating(x)
-    return activate(
-        formula, x, torch.tensor(initial, dtype=derived.working_dtype(x), device=x.device)
-    )
+    """The value (order 0) or a derivative, with learned parameters at their initial values."""
+    if torch.compiler.is_compiling():
+        _prepare_at_start(formula, order)
+    return activate(_at_start(formula, order), x)
+
+
+def _at_start(formula: Formula, order: int) -> Formula:
+    return _at_start(formula, order - 1).derivative() if order else formula.frozen()
+
+
+def _prepare_at_start(formula: Formula, order: int) -> None:
+    derived.prepare(_at_start(formula, order))
+
+
+# Run it, not trace it: what `torch.compiler.assume_constant_result` does, without its slow import.
+vars(_prepare_at_start)["_dynamo_marked_constant"] = True
 
 
 def activate(
@@ -48,7 +54,7 @@ def activate(
         _check_channels(table.shape[1], x, channel_dim)
         table = table.to(derived.working_dtype(x))
     if not uses_kernels(x, table, factor):
-        result = derived.value(formula, x, _broadcast(table, x, channel_dim))
+        result = derived.value(formula, x, table, channel_dim)
     elif factor is None or (factor.shape == x.shape and factor.dtype is x.dtype):
         return _Kernels.apply(formula, x, table, channel_dim, factor)  # type: ignore
     else:
@@ -75,15 +81,6 @@ def _floating(x: Tensor) -> Tensor:
     if x.is_complex():
         raise NonlinError(f"An activation takes real numbers, not {x.dtype}.")
     return x.to(torch.get_default_dtype())
-
-
-def _broadcast(table: Tensor | None, x: Tensor, channel_dim: int) -> tuple[Tensor, ...]:
-    """The table's rows, shaped to line up with x's channels."""
-    if table is None:
-        return ()
-    rows, channels = table.shape
-    shape = () if channels == 1 else (channels,) + (1,) * (x.ndim - 1 - channel_dim % x.ndim)
-    return table.reshape(rows, *shape).unbind()
 
 
 class _Kernels(torch.autograd.Function):
@@ -145,12 +142,10 @@ def _stock_backward(
     factor: Tensor | None,
     upstream: Tensor,
 ) -> tuple[Tensor, Tensor | None, Tensor | None]:
-    learned = _broadcast(table, x, channel_dim)
-    for_factor = None
-    if factor is not None:
-        upstream, for_factor = upstream * factor, upstream * derived.value(formula, x, learned)
-    for_x, *rows = derived.gradients(formula, x, learned, upstream)
-    return for_x, None if table is None else torch.stack(rows).reshape(table.shape), for_factor
+    if factor is None:
+        return *derived.gradients(formula, x, table, channel_dim, upstream), None
+    for_factor = upstream * derived.value(formula, x, table, channel_dim)
+    return *derived.gradients(formula, x, table, channel_dim, upstream * factor), for_factor
 
 
 def _laid_out(tensor: Tensor, model: Tensor, spare: Tensor | None = None) -> Tensor:
