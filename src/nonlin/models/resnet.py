@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from nonlin.models.parts import AveragePixels, with_glorot_weights
 from nonlin.models.spec import MakeActivation, Shape
-from nonlin.nn.layers import Conv2d, Linear
+from nonlin.nn.layers import BatchNorm2d, Conv2d, Linear
 
 _LARGEST_SMALL_SIDE = 64
 
@@ -16,7 +16,7 @@ class NormedConv(nn.Module):
     def __init__(self, inputs: int, outputs: int, size: int, stride: int = 1) -> None:
         super().__init__()
         self.conv = Conv2d(inputs, outputs, size, stride, padding=size // 2, bias=False)
-        self.norm = nn.BatchNorm2d(outputs)
+        self.norm = BatchNorm2d(outputs)
 
     def forward(self, x: Tensor) -> Tensor:
         normed: Tensor = self.norm(self.conv(x))

@@ -92,7 +92,7 @@ class Outcome(BaseModel):
     """The diagnostics before the first step."""
     learned: dict[str, dict[str, list[float]]] = {}
     """Layer, then parameter, then its final value for each channel, or its one value."""
-    predictions: Predictions | None = Field(None, repr=False)
+    predictions: Predictions | None = Field(default=None, repr=False)
     """The class given to each test example."""
 
     def without_timings(self) -> dict[str, Any]:

@@ -23,23 +23,33 @@ class Recipe(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    epochs: int = Field(5, ge=1, description="Passes over the training data.")
-    batch_size: int = Field(64, ge=1, description="Examples in one step.")
-    optimizer: Literal["adam", "adamw", "sgd"] = Field("adam", description="adam, adamw or sgd.")
-    lr: float = Field(1e-3, gt=0, description="Peak learning rate.")
-    activation_lr: float | None = Field(
-        None, gt=0, description="Peak learning rate of the activation's own parameters."
+    epochs: int = Field(default=5, ge=1, description="Passes over the training data.")
+    batch_size: int = Field(default=64, ge=1, description="Examples in one step.")
+    optimizer: Literal["adam", "adamw", "sgd"] = Field(
+        default="adam", description="adam, adamw or sgd."
     )
-    momentum: float = Field(0.9, ge=0, lt=1, description="SGD's momentum, or Adam's beta 1.")
-    weight_decay: float = Field(0.0, ge=0, description="Never applied to activations.")
-    schedule: Literal["constant", "cosine"] = Field("constant", description="constant or cosine.")
-    warmup: float = Field(0.0, ge=0, lt=1, description="Share of steps over which the rate rises.")
-    label_smoothing: float = Field(0.0, ge=0, lt=1, description="Applied in training only.")
-    normalize: bool = Field(False, description="Standardise each channel or feature.")
-    crop: int = Field(0, ge=0, description="Shift training images by up to this many pixels.")
-    flip: bool = Field(False, description="Mirror half of the training images.")
+    lr: float = Field(default=1e-3, gt=0, description="Peak learning rate.")
+    activation_lr: float | None = Field(
+        default=None, gt=0, description="Peak learning rate of the activation's own parameters."
+    )
+    momentum: float = Field(
+        default=0.9, ge=0, lt=1, description="SGD's momentum, or Adam's beta 1."
+    )
+    weight_decay: float = Field(default=0.0, ge=0, description="Never applied to activations.")
+    schedule: Literal["constant", "cosine"] = Field(
+        default="constant", description="constant or cosine."
+    )
+    warmup: float = Field(
+        default=0.0, ge=0, lt=1, description="Share of steps over which the rate rises."
+    )
+    label_smoothing: float = Field(default=0.0, ge=0, lt=1, description="Applied in training only.")
+    normalize: bool = Field(default=False, description="Standardise each channel or feature.")
+    crop: int = Field(
+        default=0, ge=0, description="Shift training images by up to this many pixels."
+    )
+    flip: bool = Field(default=False, description="Mirror half of the training images.")
     scale_by_gain: bool = Field(
-        False, description="Multiply the initial weights by the activation's gain."
+        default=False, description="Multiply the initial weights by the activation's gain."
     )
 
     def with_values(self, **values: Any) -> "Recipe":

@@ -12,7 +12,7 @@ from nonlin.training.examples import Examples
 
 _MOST_CLASSES_WITHOUT_TOP5 = 10
 # On a CPU, a batch's widest layers should stay in the cache; a card wants much work per launch.
-_PIXELS_PER_BATCH = 32 * 32 * 32
+_PIXELS_PER_BATCH = 64 * 32 * 32
 _PIXELS_PER_BATCH_ON_A_CARD = 1024 * 32 * 32
 _LARGEST_BATCH = 1024
 
