@@ -43,6 +43,8 @@ class MyReLU(torch.autograd.Function):
 class Model(TwoLayers):
     shared = staticmethod(F.elu)
     yes = True
+    chosen = property(lambda self: F.relu)
+    of_class = classmethod(lambda cls, x: F.gelu(x))
 
     def __init__(self):
         super().__init__()
@@ -110,6 +112,9 @@ def test_a_call_is_changed(line, model_with, x, example):
         "f = F.relu; h = f(h)",
         "h = nn.Sequential(nn.ReLU())(h)",
         "h = decorated(h, 1)",
+        "h = self.chosen(h)",
+        "h = self.of_class(h)",
+        "g = torch.sigmoid(h); h = h * g",
         "h = self.listed[0](h)",
         "h = TABLE['relu'](h)",
         "h = getattr(F, 'relu')(h)",
@@ -198,6 +203,7 @@ def test_a_rewritten_model_copies_traces_and_swaps_again(x):
     assert_close(model(x), expected)
 
 
+@pytest.mark.heavy
 def test_a_model_from_a_notebook_reaches_a_worker_without_its_source(model_with, tmp_path, x):
     model = model_with("h = F.relu(h)")
     swap(model, "mish")

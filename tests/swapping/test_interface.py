@@ -138,6 +138,7 @@ def test_looking_at_a_model_leaves_no_trace():
 
 
 @pytest.mark.heavy
+@pytest.mark.filterwarnings("ignore:.*should not be instantiated")  # PyTorch's compiler does so.
 def test_a_rewritten_model_compiles_and_exports(x):
     model = Functional()
     compiled = torch.compile(model, backend="eager", fullgraph=True)

@@ -14,6 +14,7 @@ import nonlin
 from nonlin import NonlinError, swap
 from nonlin.nn import ActivationModule, Gated, layers
 from nonlin.nn.execution import execution
+from nonlin.swapping import trace_activations
 
 PER_CHANNEL = "x * sigmoid(b*x); b=learn(1, per_channel=True)"
 NOT_ELEMENTWISE = {"GLU", "MultiheadAttention", "Softmax", "Softmax2d", "Softmin", "LogSoftmax"}
@@ -45,6 +46,17 @@ def test_functions_and_hand_written_modules_are_changed(act, kind, x, example):
     changes = swap(model, "mish", example=example(x))
     assert fates(changes) == (["act"], [], [])
     assert changes.changed[0].kind == kind
+    assert_close(model(x), model.with_hidden(F.mish, x))
+
+
+class ByKeyword(Holding):
+    def forward(self, x):
+        return self.last(self.act(input=self.first(x)))
+
+
+def test_a_call_by_keyword_still_works(x, example):
+    model = ByKeyword(nn.ReLU())
+    swap(model, "mish", example=example(x))
     assert_close(model(x), model.with_hidden(F.mish, x))
 
 
@@ -238,6 +250,8 @@ def test_a_gated_block_is_fused(x, example):
     with execution(engine="fast"):
         assert_close(model(x), original(x))
     assert "Mul" not in steps[0].name()
+    swap(model, "silu")
+    assert trace_activations(model, x) == []
     swap(model, nn.Tanh(), example=example(x))
     original.act_fn = nn.Tanh()
     assert_close(model(x), original(x))

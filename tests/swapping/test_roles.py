@@ -3,7 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from swapping.models import SqueezeExcite, TwoLayers, fates, mlp
+from swapping.models import Functional, SqueezeExcite, TwoLayers, fates, mlp
 from torch import nn
 from torch.testing import assert_close
 
@@ -148,3 +148,15 @@ class Stashing(TwoLayers):
 def test_an_unclear_role_is_named_until_an_example_settles_it(x):
     assert fates(swap(Stashing(), "mish")) == ([], [], ["tanh_1"])
     assert fates(swap(Stashing(), "mish", example=x)) == (["tanh_1"], [], [])
+
+
+def test_an_unused_sigmoid_is_no_alarm_once_the_model_has_run(x):
+    model = Functional()
+    model.spare = nn.Sigmoid()
+    assert fates(swap(model, "mish", example=x)) == (["relu_1"], ["spare"], [])
+
+
+def test_a_constraint_on_weights_stays(x, example):
+    model = nn.utils.parametrize.register_parametrization(nn.Linear(4, 4), "weight", nn.ReLU())
+    changes = swap(model, "mish", example=example(x))
+    assert fates(changes) == ([], ["parametrizations.weight.0"], [])

@@ -37,6 +37,13 @@ class Call:
         return f"{code} in {place(self.method.function, self.node.lineno)}"
 
     @property
+    def is_bare(self) -> bool:
+        """Whether it is `f(x)`: a replacement would refuse a keyword or a second argument."""
+        return (
+            isinstance(self.node, ast.Call) and len(self.node.args) == 1 and not self.node.keywords
+        )
+
+    @property
     def name_ends(self) -> set[tuple[int | None, int | None]]:
         """Where the names that make up this call end, to tell them from other mentions."""
         nodes = set(ast.walk(self.node)) - set(ast.walk(self.operand))
@@ -98,6 +105,16 @@ def needs_overwriting(call: Call) -> bool:
     if isinstance(origin, ast.Assign) and not _is_fresh(call.method, origin.value):
         return True
     return any(isinstance(use.ctx, ast.Load) for use in uses[at + 1 : at + 2])
+
+
+def gates_its_own_input(call: Call) -> bool:
+    """Whether this is the `g = sigmoid(x)` of a later `x * g`: a Swish in two steps."""
+    match call.method.parents[call.node], call.operand:
+        case ast.Assign([ast.Name(result)]), ast.Name(operand) if result != operand:
+            products = (node for node in call.method.parents if isinstance(node, ast.BinOp))
+            spellings = {f"{operand} * {result}", f"{result} * {operand}"}
+            return any(ast.unparse(product) in spellings for product in products)
+    return False
 
 
 def statement_of(method: Method, node: ast.AST) -> ast.stmt:
@@ -168,7 +185,7 @@ def _operand(call: ast.Call) -> ast.expr | None:
     keywords = {keyword.arg: keyword.value for keyword in call.keywords}
     if {None, "out"} & keywords.keys() or any(isinstance(arg, ast.Starred) for arg in call.args):
         return None
-    return call.args[0] if call.args else keywords.get("input")
+    return call.args[0] if call.args else keywords.get("input", keywords.get("x"))
 
 
 def _belongs_to_a_module(method: Method, callee: ast.expr) -> bool:

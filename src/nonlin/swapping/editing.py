@@ -23,7 +23,7 @@ def install(model: nn.Module, modules: Mapping[Site, object], probing: bool = Fa
             product = product_around(call) if isinstance(module, ActivationModule) else None
             if product and product not in edits[call.method]:
                 edits[call.method][product] = _gated_call(call, site.name, product)
-            elif call.attribute != site.name:
+            elif call.attribute != site.name or not call.is_bare:
                 edits[call.method][call.node] = _plain_call(call, site.name, probing)
     for method, changes in edits.items():
         assert method.tree is not None

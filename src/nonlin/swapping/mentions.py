@@ -22,6 +22,8 @@ from nonlin.swapping.methods import UNKNOWN, Method, attribute, codes_in, place,
 from nonlin.swapping.names import Kind, kind_named, kind_within, kinds_in_graph
 
 _ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
+_DEEPEST = 2  # Containers within containers; they may be circular.
+_LOOKED_UP = Kind("chosen by name", squashes=False)
 
 
 @dataclass(frozen=True)
@@ -43,20 +45,30 @@ class Mentions:
     def in_method(self, method: Method) -> list[Mention]:
         return list(self._in_function(method.function, method.scope))
 
-    def in_value(self, value: object, where: str, nested: bool = False) -> Iterator[Mention]:
+    def in_value(self, value: object, where: str, depth: int = 0) -> Iterator[Mention]:
         """The activations that calling a value, or one of its items, may run."""
-        if isinstance(value, list | tuple | dict):
-            if not nested:
-                for item in dict.values(value) if isinstance(value, dict) else value:
-                    yield from self.in_value(item, where, nested=True)
+        if isinstance(value, int | float | str):  # Tables of data can be long.
+            return
+        if isinstance(value, dict):
+            if depth < _DEEPEST and any(self.in_value(list(dict.values(value)), where, depth)):
+                yield Mention(_LOOKED_UP, where)
+        elif isinstance(value, list | tuple):
+            for item in value if depth < _DEEPEST else ():
+                yield from self.in_value(item, where, depth + 1)
         elif isinstance(value, partial):
             yield from self.in_value([value.func, *value.args, *value.keywords.values()], where)
+        elif isinstance(value, property | classmethod):
+            yield from self.in_value(
+                value.fget if isinstance(value, property) else value.__func__, where
+            )
         elif isinstance(value, MethodType):
             is_forward = value.__name__ in ("forward", "_wrapped_call_impl")
             yield from self.in_value(value.__self__ if is_forward else value.__func__, where)
         elif kinds := self._kinds_in(value):
             yield from (Mention(kind, where) for kind in kinds)
         elif isinstance(value, FunctionType) and not _is_library(value):
+            if "loss" in value.__name__:
+                return
             if value not in self._in_helper:
                 self._in_helper[value] = []  # Ends the search if the helper is recursive.
                 found = self._in_function(value, scope_of(value))
@@ -71,7 +83,7 @@ class Mentions:
         if isinstance(value, torch.jit.ScriptFunction):
             return kinds_in_graph(value.inlined_graph)
         if value is F:
-            return [Kind("chosen by name", squashes=False)]
+            return [_LOOKED_UP]
         if isinstance(value, type):
             kinds = [kind_of_class(value)]
         elif isinstance(value, nn.Module) and id(value) not in self._registered:
@@ -126,7 +138,9 @@ def _is_surveyed(holder: object, name: str, value: object) -> bool:
         return False
     if name in vars(holder):
         return kind_of(value) is not None
-    return name in holder._modules or (callable(value) and inspect.ismethod(getattr(holder, name)))
+    return name in holder._modules or isinstance(
+        inspect.getattr_static(holder, name, None), FunctionType
+    )
 
 
 @lru_cache(maxsize=1024)

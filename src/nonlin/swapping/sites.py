@@ -25,6 +25,7 @@ class Role(StrEnum):
     WEIGHT = "applied to weights, not to data"
     LOSS = "part of a loss"
     NORMALISER = "normalises across elements"
+    UNUSED = "no code was found to call it, and it did not run"
     UNKNOWN = "may be a gate or an output layer"
 
 

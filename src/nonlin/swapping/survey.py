@@ -8,9 +8,10 @@ from itertools import count, takewhile
 
 import torch
 from torch import nn
+from torch.nn.utils.parametrize import ParametrizationList
 
 from nonlin.nn import ActivationModule
-from nonlin.swapping.calls import Call, calls_in, needs_overwriting
+from nonlin.swapping.calls import Call, calls_in, gates_its_own_input, needs_overwriting
 from nonlin.swapping.closed import closed_sites
 from nonlin.swapping.expressions import is_constant
 from nonlin.swapping.kinds import kind_of, torch_name
@@ -79,7 +80,10 @@ class _Survey:
         for site in sites:
             site.first = None if site is sites[0] else sites[0]
             site.overwrites = kind.inplace and _overwrites(site, users)
-            site.obstacle = site.obstacle or _attribute_read(name, users)
+            unusual = [call.method.obstacle for call in site.calls if not call.is_bare]
+            site.obstacle = (
+                site.obstacle or _attribute_read(name, users) or max(unusual, default="")
+            )
         return sites
 
     def _functional_sites(self, owner: nn.Module, calls: list[Call]) -> Iterator[Site]:
@@ -101,6 +105,8 @@ class _Survey:
         site = Site("", kind, owner, name, getattr(owner, name) if name else None, calls)
         if kind.name == "glu":
             site.role, site.obstacle = Role.GATE, "it halves its input: use nonlin.nn.Gated"
+        elif any(map(gates_its_own_input, calls)):
+            site.obstacle = "it multiplies its own input: write the product as one expression"
         elif role := _certain_role(site):
             site.role = role
         else:
@@ -138,7 +144,8 @@ def _certain_role(site: Site) -> Role | None:
         return role
     if owner.__name__.endswith("Loss") or (calls and all("loss" in c.method.name for c in calls)):
         return Role.LOSS
-    if calls and all(is_constant(call.method, call.operand) for call in calls):
+    on_constants = calls and all(is_constant(call.method, call.operand) for call in calls)
+    if on_constants or issubclass(owner, ParametrizationList):
         return Role.WEIGHT
     is_layer = issubclass(owner, _TRANSFORMER_LAYERS) or owner.__module__.startswith("nonlin.")
     return Role.HIDDEN if is_layer or not site.kind.squashes else None

@@ -1,10 +1,13 @@
 """Run a model on an example, to see what reading it cannot tell."""
 
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_forward_hook, register_module_forward_pre_hook
 from torch.utils._pytree import tree_map_only
@@ -46,6 +49,9 @@ def refine(model: nn.Module, sites: list[Site], example: object) -> list[Site]:
     for site, role in run.dataflow.roles.items():
         if not site.role_is_certain or role is Role.WEIGHT:
             site.role = role
+    for site in probes:
+        if site.role is Role.UNKNOWN and not site.calls and not site.layouts:
+            site.role = Role.UNUSED
     named = {
         (part, site.kind.name)
         for site in sites
@@ -97,6 +103,7 @@ class _Run:
                 register_module_forward_pre_hook(self._push),
                 register_module_forward_hook(self._pop, always_call=True),
                 warnings.catch_warnings(action="ignore"),
+                _uncompiled(),
                 self.dataflow,
             ):
                 output = self._model(*args, **kwargs)
@@ -119,6 +126,15 @@ class _Run:
     def _note(self, kind: str) -> None:
         running = next(module for module in reversed(self._stack) if module in self._members)
         self.strays[running, kind] = None
+
+
+def _uncompiled() -> AbstractContextManager[object]:
+    # Nothing can have been compiled before the compiler is imported, which takes seconds.
+    return (
+        torch.compiler.set_stance("force_eager")
+        if "torch._dynamo" in sys.modules
+        else nullcontext()
+    )
 
 
 def _arguments(example: object) -> tuple[tuple[Any, ...], dict[str, Any]]:
