@@ -103,7 +103,7 @@ def _the_others(comparison: Comparison, leader: Contender) -> list[str]:
         if contender is not leader:
             by_outcome[verdict.outcome].append(contender.label)
     parts = [
-        f"{listed(names, 3)} {'is' if len(names) == 1 else 'are'} {outcome}"
+        f"{listed(names)} {'is' if len(names) == 1 else 'are'} {outcome}"
         for outcome in ("better", "equivalent", "undecided", "worse")
         if (names := by_outcome[outcome])
     ]

@@ -39,9 +39,8 @@ def chosen_formats(asked: str | Iterable[str]) -> set[str]:
 @chart_style()
 def export(results: Results, formats: set[str], folder: Path) -> list[Path]:
     comparisons = compare(results)
-    written = []
     overall = tables.overall(comparisons)
-    written += _tables([overall] if overall.rows else [], formats, folder, "")
+    written = list(_tables([overall] if overall.rows else [], formats, folder, ""))
     if "csv" in formats:
         written += _numbers(results, comparisons, folder)
     if "json" in formats:

@@ -1,6 +1,7 @@
 """What happened inside the network: the diagnostics of each layer, over the seeds."""
 
 import math
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -42,7 +43,8 @@ def _history(contender: Contender) -> History | None:
             if layers:
                 measured = [(x.dead, x.saturated, x.spread, x.gradient) for x in layers]
                 values[run, epoch, : len(layers)] = measured
-    medians = np.ma.median(np.ma.masked_invalid(values), axis=0).filled(np.nan)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # NaN in every seed
+        medians = np.nanmedian(values, axis=0)
     return History(names, *np.moveaxis(medians, -1, 0))
 
 
@@ -107,4 +109,4 @@ def _vanished_gradient(history: History, healthy: History, name: str) -> str:
 def _tiny(value: float) -> str:
     if not math.isfinite(value):
         return NOTHING
-    return f"{value:.1e}" if value else "0"
+    return f"{value:.1e}".replace("e-0", "e-").replace("-", "−") if value else "0"

@@ -1,10 +1,10 @@
 """The short form of a report, for the terminal and for notebooks."""
 
-from nonlin.reference.pages import environment
 from nonlin.report import tables
 from nonlin.report.answer import answer, cautions
 from nonlin.report.claims import claims
 from nonlin.report.comparison import Comparison, compare
+from nonlin.report.markup import render
 from nonlin.report.paper import beside_table_1
 from nonlin.report.table import Table
 from nonlin.study import Results
@@ -25,13 +25,10 @@ def main_tables(results: Results, comparisons: list[Comparison], brief: bool) ->
 
 def notebook_html(results: Results) -> str:
     comparisons = compare(results)
-    return (
-        environment("nonlin.report")
-        .get_template("summary.html")
-        .render(
-            answer=answer(comparisons),
-            cautions=cautions(results),
-            tables=main_tables(results, comparisons, brief=False),
-            folder=results.folder,
-        )
+    return render(
+        "summary.html",
+        results=results,
+        answer=answer(comparisons),
+        cautions=cautions(results),
+        tables=main_tables(results, comparisons, brief=False),
     )

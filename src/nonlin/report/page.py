@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 from markupsafe import Markup
 
 import nonlin
-from nonlin.reference import pages
 from nonlin.reference.charts import chart_style, inline_svg
 from nonlin.report import layers, tables
 from nonlin.report.answer import answer, cautions, environment, setting_answer
 from nonlin.report.chapter import Chapter
 from nonlin.report.comparison import Comparison, compare
 from nonlin.report.functions import cards
+from nonlin.report.markup import render
 from nonlin.report.rows import error_line
 from nonlin.report.wording import count, listed
 from nonlin.study import Record, Results
 from nonlin.study.recipe import PAPER
 
 # Charts take most of a report's time: a fixed part for each setting, and some for each activation.
-_CHART_BUDGET = 130
+_CHART_BUDGET = 180
 _CHARTS_OF_A_SETTING = 16
 _ALWAYS_STATED = ("epochs", "batch_size", "optimizer", "lr")
 
@@ -38,8 +38,8 @@ def page(results: Results, all_charts: bool) -> str:
     for comparison in comparisons:
         chapters.append(_chapter(Chapter(results, comparison), charted=budget > 0))
         budget -= _CHARTS_OF_A_SETTING + len(comparison.ranked)
-    template = pages.environment("nonlin.report").get_template("report.html")
-    return template.render(
+    return render(
+        "report.html",
         results=results,
         scope=_scope(results, comparisons),
         answer=answer(comparisons),
@@ -84,9 +84,9 @@ def _sampling(comparison: Comparison) -> str:
     if not comparison.ranked or math.isinf((best := comparison.ranked[0]).sampling_error):
         return ""
     return (
-        "These intervals cover the luck of the seed only. On another "
-        f"{count(len(comparison.data.test_labels), 'test example')}, the accuracy of {best.label} "
-        f"could move by ±{100 * best.sampling_error:.2f} points (95%)."
+        "These intervals cover the luck of the seed only. Having just "
+        f"{count(len(comparison.data.test_labels), 'test example')} leaves the best accuracy "
+        f"uncertain by a further ±{100 * best.sampling_error:.2f} points (95%)."
     )
 
 

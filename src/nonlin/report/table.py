@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from nonlin.report.wording import LONG_NAME, pieces
 from nonlin.text import printable
 
-_WRAPPED_FROM = 22
 _ROWS_ON_A_PAGE = 36
 
 _LATEX = {
@@ -72,6 +72,11 @@ class Table:
     def caption(self) -> str:
         return f"{self.title}. {self.note}"
 
+    @property
+    def have_errors(self) -> list[bool]:
+        """Tell for each column whether it has means with ± signs, which a page lines up."""
+        return [any(" ± " in text for text in texts) for texts in zip(*self.rows, strict=True)]
+
     def markdown(self) -> str:
         def line(cells: Sequence[str]) -> str:
             return f"| {' | '.join(map(markdown_text, cells))} |"
@@ -104,7 +109,7 @@ class Table:
 
     def _latex_width(self, index: int) -> float | None:
         """Return the share of the line within which a column wraps, if it has long texts."""
-        if max(len(row[index]) for row in self.rows) < _WRAPPED_FROM:
+        if max(len(row[index]) for row in self.rows) < LONG_NAME:
             return None
         return {"name": 0.24, "text": 0.4}.get(self.columns[index].kind)
 
@@ -128,7 +133,5 @@ def _latex_heading(column: Column) -> str:
 def _latex_cell(text: str, width: float | None) -> str:
     if width is None:
         return latex_text(text)
-    # A formula may have no spaces, so it can also break after an operator.
-    pieces = filter(None, re.split(r"(?<=[(*/+_])", text))
-    breakable = r"\allowbreak{}".join(map(latex_text, pieces))
+    breakable = r"\allowbreak{}".join(map(latex_text, pieces(text)))
     return rf"\parbox[t]{{{width}\linewidth}}{{\raggedright {breakable}\strut}}"

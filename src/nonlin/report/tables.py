@@ -34,12 +34,12 @@ def ranking(comparison: Comparison, brief: bool = False) -> Table:
         Column("#"): each(lambda c: str(comparison.rank(c))),
         ACTIVATION: [contender.label for contender in everyone],
         Column("Accuracy (%)"): each(lambda c: with_error(c.accuracy, 2, 100)),
+        Column("Verdict", "finding"): [] if brief else each(lambda c: _finding(c, comparison)),
         Column("Top-5 (%)"): [] if brief else means("test_top5", 2, 100),
         Column("Loss"): means("test_loss", 3),
         Column("Training (s)"): means("train_seconds", 2 if quick else 1),
         Column("Latency (ms)"): [] if brief else means("latency_ms", 2),
         Column("Seeds"): [str(len(contender.runs)) for contender in everyone],
-        Column("Verdict", "finding"): [] if brief else each(lambda c: _finding(c, comparison)),
         Column("Runs", "text"): [trouble(contender) for contender in everyone],
     }
     note = "Test accuracy and loss, and time: the mean over seeds ± half its 95% interval."
@@ -70,7 +70,7 @@ def _finding(contender: Contender, comparison: Comparison) -> str:
 def verdicts(comparison: Comparison, brief: bool = False) -> Table:
     judged, baseline = comparison.judged, comparison.baseline
     errors = [fixed(100 * c.sampling_error_over(baseline), 2) for c, _ in judged]
-    cells = {
+    cells: dict[Column, list[str]] = {
         ACTIVATION: [c.label for c, _ in judged],
         Column("Difference"): [wording.points(v.difference) for _, v in judged],
         Column("95% interval"): [wording.span(v.interval) for _, v in judged],
@@ -94,7 +94,7 @@ def verdicts(comparison: Comparison, brief: bool = False) -> Table:
         note += " More seeds: about how many more would decide."
     if not brief:
         examples = count(len(comparison.data.test_labels), "test example")
-        note += f" Test-set error: how far the difference could move on another {examples} (95%)."
+        note += f" Test-set error: the further uncertainty (95%) from having only {examples}."
     title = f"Differences from {baseline.label} for {comparison.setting}"
     return Table.of("verdicts", title, note, cells)
 

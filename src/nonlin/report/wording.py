@@ -1,11 +1,14 @@
 """How numbers and lists are written, the same in every kind of output."""
 
 import math
+import re
 from collections.abc import Sequence
 
 from nonlin.stats import Estimate, Verdict
 
 NOTHING = "–"
+LONG_NAME = 22
+"""From this many characters on, a name may be broken over lines."""
 
 
 def count(number: int, noun: str) -> str:
@@ -13,10 +16,15 @@ def count(number: int, noun: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 4) -> str:
-    """Join names as in "a, b and c", or "a, b, c and 7 others" if there are more than `most`."""
+    """Join names as in "a, b and c", or "a, b, c and 7 more" if there are more than `most`."""
     if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1:,} others"]
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def pieces(name: str) -> list[str]:
+    """Split a name where a line may break. A formula need not have spaces, but has operators."""
+    return list(filter(None, re.split(r"(?<=[(*/+_,; ])(?![* ])", name)))
 
 
 def signed(value: float, digits: int = 2) -> str:

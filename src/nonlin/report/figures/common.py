@@ -1,20 +1,21 @@
 """What the figures share: looks, legends, and close-ups where a failure dwarfs the rest."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from nonlin.reference.charts import COLOURS, Chart, Series, literal, series
+from nonlin.reference.charts import COLOURS, Chart, Series, legend_shape, literal, series
 from nonlin.report.comparison import Comparison, Contender
+from nonlin.report.wording import pieces
 
-WIDTH = 9.6
-LINE_HEIGHT = 0.17
+WIDTH = 8.8
 MOST_SERIES = 10
 
+_LINE_HEIGHT = 0.16
+_MOST_LINES = 5
 _BLACK = len(COLOURS) - 1
 
 
@@ -37,25 +38,28 @@ def looks(comparison: Comparison, shown: Sequence[Contender]) -> dict[Contender,
     return {contender: given.get(contender, series(_BLACK)) for contender in shown}
 
 
-def name(contender: Contender, comparison: Comparison, width: int = 30) -> str:
+def name(contender: Contender, comparison: Comparison, width: int = 32) -> str:
     """Return the label after its rank, which tells it apart even if it has to be shortened."""
-    return literal(f"{comparison.rank(contender)}. {contender.label}", width, lines=4)
+    lines = [f"{comparison.rank(contender)}. "]
+    for index, piece in enumerate(pieces(contender.label)):
+        if index and len(lines[-1] + piece) > width:
+            lines.append("")
+        lines[-1] += piece
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES - 1 :] = ["…"]
+    return "\n".join(literal(line, width + 4) for line in lines)
 
 
-def row_height(names: Sequence[str], least: float) -> float:
-    return max(least, 0.06 + LINE_HEIGHT * _lines(names))
+def row_edges(names: Sequence[str], least: float) -> NDArray[np.float64]:
+    """Return the edges, in inches, of rows that are each tall enough for their name."""
+    heights = (max(least, 0.08 + _LINE_HEIGHT * (1 + text.count("\n"))) for text in names)
+    return np.cumsum([0.0, *heights])
 
 
-def add_legend(chart: Chart, handles: Sequence[Artist], names: Sequence[str]) -> None:
+def add_legend(chart: Chart, handles: Sequence[Artist], names: list[str]) -> None:
     """Put a legend below the chart, and make the chart taller by as much."""
-    longest = max(len(line) for text in names for line in text.splitlines())
-    columns = min(len(names), 5, int(WIDTH / (0.7 + 0.09 * longest)))
-    rows = math.ceil(len(names) / columns)
-    tallest = max(
-        sum(text.count("\n") + 1.4 for text in names[start : start + rows])
-        for start in range(0, len(names), rows)
-    )
-    chart.set_figheight(chart.get_figheight() + 0.1 + 0.9 * LINE_HEIGHT * tallest)
+    columns, lines = legend_shape(names)
+    chart.set_figheight(chart.get_figheight() + 0.1 + 0.2 * lines)
     chart.legend(handles, names, loc="outside lower center", ncols=columns)
 
 
@@ -64,7 +68,7 @@ def close_up(distances: ArrayLike) -> float | None:
     far = np.sort(np.abs(distances))
     near = np.maximum(far, 1.0)
     for index in range((far.size - 1) // 3, far.size - 1):
-        if far[index + 1] > 2 * near[index] and far[-1] > 5 * near[index]:
+        if far[index + 1] > 2 * near[index] and far[-1] > 3 * near[index]:
             return float(near[index])
     return None
 
@@ -73,7 +77,3 @@ def padded(values: ArrayLike, share: float = 0.08) -> tuple[float, float]:
     low, high = float(np.min(values)), float(np.max(values))
     room = share * (high - low) or 0.5
     return low - room, high + room
-
-
-def _lines(names: Sequence[str]) -> int:
-    return 1 + max(text.count("\n") for text in names)

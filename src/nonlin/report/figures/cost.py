@@ -37,7 +37,8 @@ def cost(comparison: Comparison) -> Iterator[Exhibit]:
     lags = {c: 100 * (timed[0].accuracy.mean - c.accuracy.mean) for c in timed}
     reach = close_up(list(lags.values())) or math.inf
     tiers = [[c for c in timed if lags[c] <= reach], [c for c in timed if lags[c] > reach]]
-    tiers = [tier for tier in tiers if tier]
+    if len(tiers[0]) < 2 or not tiers[1]:
+        tiers = [timed]
 
     chart = Chart(WIDTH, 2.6 + 0.7 * len(tiers))
     grid = chart.subplots(
@@ -64,6 +65,8 @@ def cost(comparison: Comparison) -> Iterator[Exhibit]:
     caption = (
         "Means over seeds, with the single runs drawn small. Higher and further left is better."
     )
+    if any(contender.diverged for contender in timed):
+        caption += " A diverged run lowers the mean accuracy, but has no time and no dot."
     if len(tiers) > 1:
         caption += " The lower panels hold those that are far behind, on a scale of their own."
     yield Exhibit("cost", caption, chart)

@@ -50,16 +50,17 @@ def _chart(comparison: Comparison, shown: list[Contender]) -> Chart:
     loss = {c: _band(c, "train_loss", 1, math.nan) for c in shown}
     finals = {c: mean[-1] for c, (mean, _) in accuracy.items()}
     best = max(finals.values())
-    reach = close_up([best - final for final in finals.values()])
+    reach = close_up([best - final for final in finals.values()]) or 0
+    pack = {c: band for c, band in accuracy.items() if best - finals[c] <= reach}
+    has_pack = reach and len(pack) > 1
 
-    chart = Chart(WIDTH, 3.5)
-    panels = chart.subplots(1, 3 if reach else 2)
+    chart = Chart(WIDTH, 3.3)
+    panels = chart.subplots(1, 3 if has_pack else 2)
     styles = looks(comparison, shown)
     _draw(panels[0], "Validation accuracy (%)", accuracy, styles)
     low, high = panels[0].get_ylim()
     panels[0].set_ylim(max(low, -1), min(high, 101))
-    if reach:
-        pack = {c: band for c, band in accuracy.items() if best - finals[c] <= reach}
+    if has_pack:
         _draw(panels[1], "Close-up of the leaders", pack, styles)
     _draw(panels[-1], "Training loss", loss, styles)
     losses = np.concatenate([mean[mean > 0] for mean, _ in loss.values()])
@@ -89,8 +90,8 @@ def _draw(
         look, epochs = styles[contender], np.arange(1, mean.size + 1)
         low, high = np.maximum(mean - deviation, 0), mean + deviation
         axes.fill_between(epochs, low, high, color=look.colour, alpha=0.13, linewidth=0)
-        marks = {"marker": look.marker, "markersize": 4, "markevery": math.ceil(mean.size / 8)}
-        axes.plot(epochs, mean, **look.line, **marks, linewidth=1.5)
+        every = math.ceil(mean.size / 8)
+        axes.plot(epochs, mean, **look.line, lw=1.5, marker=look.marker, ms=4, markevery=every)
     axes.set_title(title)
     axes.set_xlabel("Epoch")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))

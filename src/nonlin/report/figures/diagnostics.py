@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from nonlin.reference.charts import INK, Chart
 from nonlin.report.comparison import Comparison, Contender
-from nonlin.report.figures.common import WIDTH, Exhibit, name, row_height
+from nonlin.report.figures.common import WIDTH, Exhibit, name, row_edges
 from nonlin.report.layers import History
 from nonlin.report.wording import listed
 from nonlin.study.outcome import FLAT_SLOPE
@@ -25,7 +25,6 @@ _PANELS = {
     "gradient": ("Gradient size", "Blues_r"),
 }
 _MOST_ROWS = 60
-_MOST_DECADES = 8
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -33,19 +32,20 @@ def diagnostics(comparison: Comparison, found: dict[Contender, History]) -> Iter
     if not found:
         return
     shown = dict(list(found.items())[:_MOST_ROWS])
-    names = [name(contender, comparison, width=26) for contender in shown]
+    names = [name(contender, comparison, width=30) for contender in shown]
     layers = max((history.layers for history in shown.values()), key=len)
     epochs = max(len(history.dead) for history in shown.values())
-    rows_height = len(names) * row_height(names, 0.25 if len(names) > 3 else 0.45)
-    chart = Chart(WIDTH, 1.25 + rows_height)
-    scales, maps = chart.subplots(2, len(_PANELS), height_ratios=[0.09, rows_height])
+    edges = row_edges(names, 0.24 if len(names) > 3 else 0.4)
+    chart = Chart(WIDTH, 1.15 + edges[-1])
+    chart.set_layout_engine("constrained", wspace=0.04)
+    scales, maps = chart.subplots(2, len(_PANELS), height_ratios=[0.09, edges[-1]])
     for scale, axes, measure in zip(scales, maps, _PANELS, strict=True):
         values = np.full((len(shown), len(layers), epochs), np.nan)
         for row, history in enumerate(shown.values()):
             own = getattr(history, measure).T
             values[row, : len(own), : own.shape[1]] = own
-        _draw(axes, scale, measure, values)
-    maps[0].set_yticks(range(len(names)), names, color=INK)
+        _draw(axes, scale, measure, values, edges)
+    maps[0].set_yticks((edges[:-1] + edges[1:]) / 2, names, color=INK)
 
     numbered = [f"{number} is {layer}" for number, layer in enumerate(layers, start=1)]
     caption = (
@@ -57,41 +57,42 @@ def diagnostics(comparison: Comparison, found: dict[Contender, History]) -> Iter
     yield Exhibit("diagnostics", caption, chart)
 
 
-def _draw(axes: Axes, scale: Axes, measure: str, values: NDArray[np.float64]) -> None:
+def _draw(
+    axes: Axes, scale: Axes, measure: str, values: NDArray[np.float64], edges: NDArray[np.float64]
+) -> None:
     rows, layers, _ = values.shape
     title, colours = _PANELS[measure]
     is_share = measure in ("dead", "saturated")
     if not is_share:
         values = np.log10(np.maximum(values, 1e-30))
     image = axes.imshow(
-        values.reshape(rows, -1),
+        # An image has rows of one height, so a taller row is drawn as more of them.
+        values.reshape(rows, -1).repeat(np.diff(np.rint(edges / 0.04)).astype(int), axis=0),
         cmap=matplotlib.colormaps[colours].with_extremes(bad="#c9d0d9"),
-        norm=Normalize(0, 1) if is_share else _decades(values),
-        extent=(0.5, layers + 0.5, rows - 0.5, -0.5),
+        norm=Normalize(0, 1) if is_share else _decades(measure, values),
+        extent=(0.5, layers + 0.5, edges[-1], 0),
         aspect="auto",
         interpolation="none",
     )
-    axes.hlines(np.arange(1, rows) - 0.5, 0.5, layers + 0.5, "white", linewidth=1.5)
-    axes.vlines(np.arange(1, layers) + 0.5, -0.5, rows - 0.5, "white", linewidth=min(2, 8 / layers))
-    axes.set(yticks=[], xticks=range(1, layers + 1, math.ceil(layers / 6)), xlabel="Layer")
+    axes.hlines(edges[1:-1], 0.5, layers + 0.5, "white", linewidth=1.5)
+    axes.vlines(np.arange(1, layers) + 0.5, 0, edges[-1], "white", linewidth=min(2, 8 / layers))
+    axes.set(yticks=[], xticks=range(1, layers + 1, math.ceil(layers / 5)), xlabel="Layer")
     axes.tick_params(length=0)
     axes.grid(False)
     axes.spines[:].set_visible(False)
 
     bar = axes.figure.colorbar(image, cax=scale, orientation="horizontal")
     scale.spines[:].set_visible(False)
-    scale.set_title(title, size=10)
+    scale.set_title(title, size=9.5)
     scale.tick_params(labelsize=8, length=2)
-    bar.locator = MaxNLocator(2) if is_share else MaxNLocator(4, integer=True)
+    bar.locator = MaxNLocator(2) if is_share else MaxNLocator(3, integer=True)
     bar.formatter = PercentFormatter(1) if is_share else FuncFormatter(_power_of_ten)
 
 
-def _decades(exponents: NDArray[np.float64]) -> Normalize:
-    known = exponents[np.isfinite(exponents)]
-    if not known.size:
-        return Normalize(-1, 1)
-    high = math.floor(known.max()) + 1
-    return Normalize(max(math.floor(known.min()), high - _MOST_DECADES), high)
+def _decades(measure: str, exponents: NDArray[np.float64]) -> Normalize:
+    """Return a scale so wide that healthy layers stay pale, however alike they all are."""
+    top = math.ceil(np.max(exponents, where=np.isfinite(exponents), initial=-6))
+    return Normalize(-1, np.clip(top, 2, 5)) if measure == "spread" else Normalize(top - 9, top)
 
 
 def _power_of_ten(exponent: float, _: int) -> str:

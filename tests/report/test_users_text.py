@@ -1,0 +1,103 @@
+"""Whatever users call their activations, classes and folders stays text in every output."""
+
+import csv
+import io
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+from markupsafe import escape
+from rich.console import Console
+from simulated import Study, around
+
+from nonlin import report
+from nonlin.report.table import Column, Table
+
+LABELS = ["=1+1", "<b>a&amp;b</b>", "_50%_$x$", "[red]\\end{x}#~^|", "*a*--σ"]
+CLASSES = ("=cmd()", "<i>cat</i>", "$a_b$ & 5%")
+DATA = "@<data>/my_set$1$"
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    study = Study(tmp_path_factory.mktemp("text") / "<a>&_%$", CLASSES, examples=300, data=DATA)
+    for index, label in enumerate(LABELS):
+        study.add(label, around(0.8 - index / 50, 2, seed=index), spec=f"elu(alpha={index + 1})")
+    return study.load(command="nonlin compare '<script>'")
+
+
+def test_html(results):
+    for html in (report.write(results).read_text("utf-8"), results._repr_html_()):
+        assert all(f">{escape(label)}</th>" in html for label in LABELS)
+        assert not any(tag in html for tag in ("<b>", "<i>", "<data>", "<script>", "<a>"))
+
+
+def test_charts(results, tmp_path):
+    for path in report.export(results, "svg", tmp_path):
+        drawn = " ".join(ElementTree.parse(path).getroot().itertext())
+        assert all(label in drawn for label in LABELS[1:]), path.name
+
+
+def test_terminal(results, study):
+    console = Console(file=io.StringIO(), width=120)
+    report.print_summary(results, console)
+    report.print_summary(study.add("a\x1b[2Jb\n", [0.5], custom=True).load(), console)
+    shown = console.file.getvalue()
+    assert all(label in shown for label in [*LABELS, DATA])
+    assert "\x1b" not in shown
+
+
+def test_spreadsheets(results, tmp_path):
+    cells = set()
+    for path in report.export(results, "csv", tmp_path):
+        cells.update(*csv.reader(io.StringIO(path.read_text("utf-8"))))
+    assert {"'=1+1", "'=cmd()", f"'{DATA}", *LABELS[1:]} <= cells
+    assert not any(cell.startswith(("=", "@", "+")) for cell in cells)
+    assert list(results.to_dataframe().activation.unique()) == LABELS
+
+
+def test_markdown(results, tmp_path):
+    report.export(results, "markdown", tmp_path)
+    html = MarkdownIt().enable("table").render((tmp_path / "classes.md").read_text("utf-8"))
+    assert all(f">{escape(text)}</t" in html for text in (*LABELS, *CLASSES))
+
+
+def compiled(folder, files):
+    """Return the log and the text of an article that holds these tables and figures."""
+    commands = {".tex": r"\input{%s}", ".pdf": r"\noindent\includegraphics[width=\linewidth]{%s}"}
+    body = "\n\n".join(commands[path.suffix] % path.name + r"\clearpage" for path in files)
+    (folder / "main.tex").write_text(
+        r"\documentclass{article}\usepackage[margin=1in]{geometry}"
+        r"\usepackage{booktabs,graphicx,longtable}"
+        rf"\begin{{document}}{body}\end{{document}}"
+    )
+    options = {"cwd": folder, "capture_output": True, "text": True, "errors": "replace"}
+    log = subprocess.run(["pdflatex", "-interaction=nonstopmode", "main.tex"], **options)
+    assert log.returncode == 0, log.stdout
+    return log.stdout, subprocess.run(["pdftotext", "-layout", "main.pdf", "-"], **options).stdout
+
+
+needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+
+
+@pytest.mark.heavy
+@needs_latex
+def test_latex(results, tmp_path):
+    log, text = compiled(tmp_path, report.export(results, "latex,pdf", tmp_path))
+    assert "Overfull" not in log
+    for piece in ("=1+1", "<b>a&amp;b</b>", "50%", "$x$", "[red]\\end{x}#", "*a*--σ", "<i>cat</i>"):
+        assert piece in text
+
+
+@pytest.mark.heavy
+@needs_latex
+def test_a_long_latex_table_runs_over_pages_and_wraps_formulas(tmp_path):
+    rows = [[f"x*tanh(softplus({k}*x))+0.1*sin(x)*exp(-x*x/2)" * 2, f"{k}.25"] for k in range(50)]
+    table = Table("long", "Long", "", [Column("Activation", "name"), Column("Loss")], rows)
+    (tmp_path / "long.tex").write_text(table.latex("long"))
+    log, text = compiled(tmp_path, [tmp_path / "long.tex"])
+    assert "Overfull" not in log
+    assert text.count("Activation") > 1
+    assert "49.25" in text
