@@ -355,6 +355,12 @@ def test_obstacles_are_named_once(build, reason, x, example):
     assert reason in entry.note
 
 
+@pytest.mark.filterwarnings("ignore:.*quantize")
+def test_a_quantised_layer_with_a_fused_activation_is_named():
+    model = nn.Sequential(torch.ao.nn.intrinsic.quantized.LinearReLU(4, 4))
+    assert fates(swap(model, "mish")) == ([], [], ["0"])
+
+
 def test_a_method_outside_forward_changes_once_it_is_seen_to_run(x):
     assert fates(swap(UsesCodec(), "mish")) == ([], [], ["codec.relu_1"])
     assert fates(swap(UsesCodec(), "mish", example=x)) == (["codec.relu_1"], [], [])

@@ -42,9 +42,10 @@ def test_selection(options, changed):
 
 def test_the_account_reads_as_a_table():
     model = nn.Sequential(mlp(nn.PReLU()), nn.RNNCell(4, 4), mlp(nn.Sigmoid()))
+    model[0][1].register_forward_hook(lambda *_: None)
     assert str(swap(model, "mish")).splitlines() == [
         "Changed to mish (1):",
-        "  0.1  prelu  its old parameters are gone",
+        "  0.1  prelu  its old parameters are gone; its hooks are gone",
         "Left on purpose (1):",
         "  2.1  sigmoid  an output layer",
         "Found but not changed (1):",

@@ -12,6 +12,7 @@ from torch.testing import assert_close
 
 import nonlin
 from nonlin import NonlinError, swap
+from nonlin.models import resolve
 from nonlin.nn import ActivationModule, Gated, layers
 from nonlin.nn.execution import execution
 from nonlin.swapping import trace_activations
@@ -280,6 +281,18 @@ def test_nonlins_own_layers(example):
     changes = swap(model, "mish", example=example(images))
     assert fates(changes) == ([f"{i}.activation" for i in range(4)], [], [])
     assert_close(model(images), build("mish")(images))
+
+
+@pytest.mark.parametrize("name", ["paper-cnn", "mlp", "resnet20", "vit"])
+def test_a_swapped_built_in_model_equals_one_built_that_way(name):
+    def build(spec):
+        torch.manual_seed(0)
+        return resolve(name).build(nonlin.get(spec).module, (3, 16, 16), 10).eval()
+
+    model, reference, images = build("tanh"), build(PER_CHANNEL), torch.randn(2, 3, 16, 16)
+    assert fates(swap(model, PER_CHANNEL, example=images))[1:] == ([], [])
+    assert_close(model.state_dict(), reference.state_dict())
+    assert_close(model(images), reference(images))
 
 
 def test_replacements_follow_device_dtype_and_mode():

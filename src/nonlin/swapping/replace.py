@@ -39,19 +39,24 @@ def swap(
     if not isinstance(model, nn.Module):
         raise NonlinError(f"swap takes a torch.nn.Module first, not {type(model).__name__}.")
     make, per_channel = factory(activation), needs_channels(activation)
+    if per_channel and example is None:
+        raise NonlinError(
+            "This activation has parameters for each channel, which swap counts by running the "
+            "model: pass an input as example=."
+        )
     sites = survey(model)
     if example is not None:
         sites += refine(model, sites, example)
     selection = Selection(sites, kinds, paths, skip)
 
-    kept = {site: why for site in sites if (why := _why_kept(site, selection))}
-    wanted = [site for site in sites if site not in kept]
-    missed = {site: why for site in wanted if (why := _why_missed(site, selection))}
-    if per_channel and example is not None:
-        missed = {site: why for site in wanted if (why := missed.get(site) or _why_no_width(site))}
-    modules = {
-        site: _build(site, make, model, per_channel) for site in wanted if site not in missed
-    }
+    kept, missed, modules = {}, {}, {}
+    for site in sites:
+        if why := _why_kept(site, selection):
+            kept[site] = why
+        elif why := _why_missed(site, selection) or (_why_no_width(site) if per_channel else ""):
+            missed[site] = why
+        else:
+            modules[site] = _build(site, make, model)
     _merge_stateless(modules)
     _apply(model, [*kept, *missed], modules)
 
@@ -93,13 +98,7 @@ def _why_no_width(site: Site) -> str:
     return "" if widths else "the example did not reach it, so its channels are unknown"
 
 
-def _build(site: Site, make: ActivationFactory, model: nn.Module, per_channel: bool) -> nn.Module:
-    unsized = NonlinError(
-        "This activation has parameters for each channel, which swap counts by running the "
-        "model: pass an input as example=."
-    )
-    if per_channel and not site.layouts:
-        raise unsized
+def _build(site: Site, make: ActivationFactory, model: nn.Module) -> nn.Module:
     channels, channel_dim = site.layouts[0] if len(set(site.layouts)) == 1 else (None, 1)
     module = make(channels=channels, channel_dim=channel_dim)
     if site.overwrites:
@@ -146,13 +145,14 @@ def _apply(model: nn.Module, unchanged: list[Site], modules: dict[Site, nn.Modul
 
 def _remarks(site: Site, module: nn.Module) -> list[str]:
     is_gated = isinstance(module, ActivationModule) and any(map(product_around, site.calls))
-    had_weights = isinstance(site.held, nn.Module) and any(True for _ in site.held.parameters())
+    old = site.held if isinstance(site.held, nn.Module) else nn.Module()
     in_loop = any(any(loops_around(call.method, call.node)) for call in site.calls)
     is_shared = in_loop or len(site.layouts) > 1 or len({call.turn for call in site.calls}) > 1
     remarks = {
         "fused with the product of its gated block": is_gated,
         "overwrites its input, as before": site.overwrites,
-        "its old parameters are gone": had_weights,
+        "its old parameters are gone": bool(list(old.parameters())),
+        "its hooks are gone": bool(old._forward_hooks or old._forward_pre_hooks),
         "several calls share its parameters": is_shared and bool(module.state_dict()),
     }
     return [remark for remark, applies in remarks.items() if applies]

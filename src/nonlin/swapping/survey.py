@@ -147,7 +147,8 @@ def _certain_role(site: Site) -> Role | None:
     on_constants = calls and all(is_constant(call.method, call.operand) for call in calls)
     if on_constants or issubclass(owner, ParametrizationList):
         return Role.WEIGHT
-    is_layer = issubclass(owner, _TRANSFORMER_LAYERS) or owner.__module__.startswith("nonlin.")
+    is_ours = owner.__module__.startswith("nonlin.") and not issubclass(owner, nn.Sequential)
+    is_layer = is_ours or issubclass(owner, _TRANSFORMER_LAYERS)
     return Role.HIDDEN if is_layer or not site.kind.squashes else None
 
 
