@@ -330,3 +330,12 @@ def test_real_cifar10(monkeypatch):
     assert data.classes[data.train.labels[0]] == "frog"
     means = data.train.images.mean(axis=(0, 1, 2)) / 255
     np.testing.assert_allclose(means, [0.4914, 0.4822, 0.4465], atol=1e-4)
+
+
+def test_hiding_the_test_set_scores_on_validation_instead():
+    whole, hidden = load_data("digits"), load_data("digits", hide_test=True)
+    fit, validation = whole.training_splits()
+    assert np.array_equal(hidden.test.images, validation.images)
+    assert np.array_equal(hidden.test.labels, validation.labels)
+    assert np.array_equal(hidden.training_splits()[0].images, fit.images)
+    assert hidden.fingerprint != whole.fingerprint

@@ -82,6 +82,9 @@ def compare(
     skip_unreadable: Annotated[
         bool, _option("Data", "Leave out images that cannot be read.", "--skip-unreadable")
     ] = False,
+    hide_test: Annotated[
+        bool, _option("Data", "Score on the validation set, to screen candidates.", "--hide-test")
+    ] = False,
     recipe: Annotated[str | None, _recipe("The named recipe to start from, such as paper.")] = None,
     epochs: Epochs = None,
     batch_size: Annotated[int | None, _recipe("Examples in one step.")] = None,

@@ -28,6 +28,7 @@ def load_data(
     subset: float | None = None,
     skip_unreadable: bool = False,
     layout: str | None = None,
+    hide_test: bool = False,
     name: str | None = None,
 ) -> Dataset:
     """Load a classification data set, and make any splits that it lacks.
@@ -40,6 +41,7 @@ def load_data(
         subset: How many training examples to keep, or what share of them.
         skip_unreadable: Leave out a folder's unreadable images, which are otherwise an error.
         layout: "NHWC" or "NCHW", for arrays whose shape does not tell.
+        hide_test: Put the validation set in the test set's place, to screen candidates on it.
         name: What reports call the data.
     """
     size, known_layout = _checked_size(image_size), _checked_layout(layout)
@@ -53,6 +55,13 @@ def load_data(
         if size and (size != data.input_shape[:2] or len(data.input_shape) == 1):
             data = _resized(data, size)
             changes.append(f"{size[0]}×{size[1]}")
+        if hide_test:
+            draft = Draft.of(data)
+            validation = draft.holding({"test": data.training_splits()[1]}).parts
+            data = settle(
+                replace(draft, parts=draft.parts | validation), f"{data.fingerprint} hide"
+            )
+            changes.append("scored on validation")
     except OSError as error:
         if error.strerror is None:
             raise

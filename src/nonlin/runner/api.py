@@ -44,7 +44,7 @@ def compare(
         progress: Whether to show progress.
         settings: `recipe` and any of its settings, such as `epochs` or `lr`; `tune_lr`,
             `tune_budget`, `baseline`, `margin` (in points), `engine`, `precision`,
-            `keep_models`, `image_size`, `subset`, `layout` and `skip_unreadable`.
+            `keep_models`, `image_size`, `subset`, `layout`, `hide_test` and `skip_unreadable`.
     """
     settings = {"data": data, "model": model, "seeds": seeds, **settings}
     command = _call("compare", activations, **settings, out=out)

@@ -13,7 +13,7 @@ from nonlin.study.recipe import PAPER, Recipe
 from nonlin.study.trial import Engine, Frozen, Precision
 
 MOST_TRIALS = 100_000
-DATA_OPTIONS = ("image_size", "subset", "skip_unreadable", "layout")
+DATA_OPTIONS = ("image_size", "subset", "skip_unreadable", "layout", "hide_test")
 
 _SMALLEST_MARGIN = 0.05
 
