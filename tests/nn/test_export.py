@@ -1,6 +1,7 @@
 """torch.compile, torch.export and ONNX."""
 
 import io
+import warnings
 
 import pytest
 import torch
@@ -97,14 +98,26 @@ def test_an_exported_program_has_only_stock_operations(strict):
     assert_close(torch.export.load(file).module()(sample(9)), model(sample(9)))
 
 
-def test_onnxruntime_agrees_on_the_whole_catalogue():
+def exported(model):
+    return torch.onnx.export(model, (sample(),), verbose=False).model_proto.SerializeToString()
+
+
+def exported_by_torchscript(model):
+    file = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # it is deprecated, and warns of shape checks
+        torch.onnx.export(model, (sample(),), file, input_names=["x"], dynamo=False)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("export", [exported, exported_by_torchscript])
+def test_onnxruntime_agrees_on_the_whole_catalogue(export):
+    import onnx
     import onnxruntime
 
-    model = Every([*nonlin.names(), TYPED_ELU]).eval()
-    proto = torch.onnx.export(model, (sample(),), verbose=False).model_proto
-    assert {node.domain for node in proto.graph.node} == {""}
-    session = onnxruntime.InferenceSession(proto.SerializeToString())
-    (outputs,) = session.run(None, {"x": sample().numpy()})
+    model = Every([*nonlin.names(), TYPED_ELU, "sinh(x) / cosh(x)"]).eval()
+    serialised = export(model)
+    assert {node.domain for node in onnx.load_from_string(serialised).graph.node} == {""}
+    (outputs,) = onnxruntime.InferenceSession(serialised).run(None, {"x": sample().numpy()})
     for layer, got, expected in zip(
         [*model.layers, model.gate], outputs, model(sample()), strict=True
     ):

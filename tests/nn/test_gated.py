@@ -20,6 +20,8 @@ PAIRS = {
     "halves": lambda: sample(5, 38).chunk(2, -1),
     "broadcast": lambda: (sample(5, 19), sample(19)),
     "the same tensor": lambda: 2 * [sample(5, 19)],
+    "float16": lambda: (sample(5, 19).half(), sample(5, 19).cos().half()),
+    "bfloat16": lambda: (sample(5, 19).bfloat16(), sample(5, 19).cos().bfloat16()),
     "mixed dtypes": lambda: (sample(5, 19), sample(5, 19, dtype=torch.bfloat16)),
 }
 
@@ -27,7 +29,7 @@ PAIRS = {
 @pytest.mark.parametrize("pair", PAIRS.values(), ids=PAIRS)
 def test_swiglu(pair):
     a, b = pair()
-    ours, stock = nonlin.get("silu").gated()(a, b), F.silu(a) * b
+    ours, stock = nonlin.get("silu").gated()(a, b), (F.silu(a.float()) * b).to(a.dtype)
     assert_close(ours, stock)
     assert_close(*(torch.autograd.grad(y, [a, b], stock.sin()) for y in (ours, stock)))
 

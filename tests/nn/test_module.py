@@ -87,6 +87,12 @@ def test_to_changes_the_dtype(engine, dtype):
     assert_close(module.b.grad, b.grad.to(dtype), rtol=1e-2, atol=0)
 
 
+def test_every_bfloat16_is_computed_in_float32_and_rounded_as_pytorch_rounds():
+    x = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(torch.bfloat16)
+    module = nonlin.get(SWISH).module()
+    assert_close(module(x), module(x.float()).bfloat16(), rtol=0, atol=0, equal_nan=True)
+
+
 def test_a_module_made_on_the_meta_device_can_be_materialised():
     with torch.device("meta"):
         module = nonlin.get(SWISH).module()

@@ -26,7 +26,7 @@ _NUMBERS: dict[str, tuple[str, Callable[[float], bool]]] = {
     "per_channel": ("True or False", lambda n: n in (0, 1)),
 }
 _COMMON = {"span": 4, "per_channel": False}
-_SPLINE = {"knots": 17, "smoothness": 0, **_COMMON}
+_SPLINE = {"smoothness": 0, **_COMMON}
 _CALL = re.compile(r"(?:([^:]*):)?([\w -]+)(?:\((.*)\))?")
 
 
@@ -61,14 +61,14 @@ KINDS = (
     Kind(
         "linear_spline",
         shapes.linear_spline,
-        {"start": "relu", **_SPLINE},
+        {"start": "relu", "knots": 17, **_SPLINE},
         "Straight pieces between evenly spaced knots, with the value at each knot learned.",
         r"\sum_k c_k\,B_{k,1}(x)",
     ),
     Kind(
         "cubic_spline",
         shapes.cubic_spline,
-        {"start": "gelu", **_SPLINE},
+        {"start": "gelu", "knots": 9, **_SPLINE},
         "A learned cubic B-spline on evenly spaced knots, which follows its tangent outside them.",
         r"\sum_k c_k\,B_{k,3}(x)",
     ),

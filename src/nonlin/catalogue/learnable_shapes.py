@@ -12,7 +12,7 @@ from nonlin.errors import NonlinError
 Array: TypeAlias = NDArray[np.float64]
 Shape: TypeAlias = tuple[str, dict[str, float]]  # a formula, and its parameters' initial values
 
-_FAR = 1e6  # where the fifth power still fits in float32
+_FAR = 1e4  # where the square of the denominator still fits in float32
 # None is zero, where the absolute value would pass no gradient.
 _FIRST_DENOMINATORS = np.array([[0, 4, 0, 0], [0, 4, 0, 16], [4, 0, 16, 0], [-1, 0.5, 0, 0]])
 
@@ -63,14 +63,12 @@ def rational(start: Activation, span: float) -> Shape:
         for (name, power), value in zip(names.items(), fitted, strict=True)
     }
     above, below = (_horner([name for name in names if name[0] == letter]) for letter in "pq")
-    return (
-        f"({above})/(1 + abs(u*({below}))) * max(1, abs(x)/{_FAR}); u=clip(x, -{_FAR}, {_FAR})",
-        values,
-    )
+    ratio = f"({above}) * (1 + abs(u*({below})))^-1"  # its partials then share one division
+    return f"{ratio} * max(1, {1 / _FAR}*abs(x)); u=clip(x, -{_FAR}, {_FAR})", values
 
 
 def _fit_rational(u: Array, y: Array, weights: Array, denominator: Array) -> tuple[float, Array]:
-    """Levenberg and Marquardt's method, in NumPy because listing names may not wait for SciPy."""
+    """Levenberg–Marquardt, in NumPy because listing the catalogue may not wait for SciPy."""
     above = np.vander(u, 6, increasing=True)
     below = above[:, 1:5]
 
@@ -112,4 +110,4 @@ def _sampled(start: Activation, x: Array) -> Array:
     known = np.abs(y) < 1e30
     if not known.any():
         raise NonlinError(f"{start.label} has no finite value to start from.")
-    return np.interp(x, x[known], y[known])
+    return np.asarray(np.interp(x, x[known], y[known]))

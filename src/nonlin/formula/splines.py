@@ -27,6 +27,7 @@ _POLYNOMIALS: tuple[tuple[tuple[float, ...], ...], ...] = (
         (1 / 6, 0, 0, 0),
     ),
 )
+_SLOPE_AT_KNOT = {1: (-1, 1), 3: (-1 / 2, 0, 1 / 2)}  # in the coefficients around it
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ class _Piece:
                 f"{family} needs a position and {self._degree + 1} coefficients or more."
             )
         end = number(pieces)
-        offset = _where(apply("lt", t, ZERO), ZERO, t)
+        self._is_below = apply("lt", t, ZERO)
+        offset = _where(self._is_below, ZERO, t)
         offset = _where(apply("gt", offset, end), end, offset)
         self._excess = apply("sub", t, offset)
         self._steps: list[tuple[int, Node]] = []  # how far each step moves, and whether it does
@@ -86,20 +88,29 @@ class _Piece:
         inside = _dot(self._polynomials(order), window)
         if order:
             return self._straightened(inside, order)
-        slope = self.evaluate(coefficients, 1)
+        left, right = (_dot(weights, coefficients) for weights in self._end_slopes())
+        slope = _where(self._is_below, left, right)
         tangent = apply("add", inside, apply("mul", slope, self._excess))
         return _where(apply("eq", slope, ZERO), inside, tangent)  # a flat end stays flat at ∞
 
     def basis(self, order: int) -> list[Node]:
         """The derivative with respect to each coefficient."""
         weights = self._weights(order)
-        if not order:
-            pairs = zip(weights, self._weights(1), strict=True)
-            weights = [_dot([weight, slope], [ONE, self._excess]) for weight, slope in pairs]
         for step, moves in reversed(self._steps):
             gap = [ZERO] * step
             weights = list(map(partial(_where, moves), gap + weights, weights + gap))
-        return weights[: self._count]
+        weights = weights[: self._count]
+        if order:
+            return weights
+        below, above = apply("min", self._excess, ZERO), apply("max", self._excess, ZERO)
+        rows = zip(weights, *self._end_slopes(), strict=True)
+        return [_dot(row, [ONE, below, above]) for row in rows]
+
+    def _end_slopes(self) -> tuple[list[Node], list[Node]]:
+        """What multiplies each coefficient in the slopes at the first and last knots."""
+        own = [number(weight) for weight in _SLOPE_AT_KNOT[self._degree]]
+        others = [ZERO] * (self._count - len(own))
+        return own + others, others + own
 
     def _weights(self, order: int) -> list[Node]:
         """What multiplies each of the piece's own coefficients."""

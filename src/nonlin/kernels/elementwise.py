@@ -1,7 +1,8 @@
 """A formula applied to every element of a dense buffer, forward and backward.
 
 Memory is read as [outer, channels, inner], and learned parameters as [parameter, channels].
-Without per-channel parameters, channels is 1 and inner is the whole size.
+Without per-channel parameters, channels is 1 and inner is the whole size. The dtype
+"bfloat16" is computed in float32, which is then the parameters' dtype.
 """
 
 from collections.abc import Iterator
@@ -12,10 +13,11 @@ from numpy.typing import NDArray
 from nonlin.formula import Formula
 from nonlin.kernels.flow import loop, when
 from nonlin.kernels.jit import Buffer, Kernel, Part
-from nonlin.kernels.lanes import Lanes, greater, lesser
+from nonlin.kernels.lanes import Lanes, greater, lesser, where
 from nonlin.kernels.memory import Pointer, scratch
 from nonlin.kernels.staged import Code, StagedFormula, code_of
 
+_WORKING = {"bfloat16": "float32", "float32": "float32", "float64": "float64"}
 _PART_SIZE = 1 << 15  # elements that repay waking a thread
 _MOST_PARTS = 64
 _RUN = 4096  # elements summed in registers, which bounds rounding error and stays in the cache
@@ -36,9 +38,10 @@ def forward(
 ) -> None:
     """Write the "value", "slope" or "curvature" of `size` elements, times any factor, to `out`."""
     inner = size if channels == 1 or inner is None else inner
+    working = _WORKING[dtype]
     _forward(
         _parts(size), x, factor, out, parameters, size, channels, inner,
-        code=code_of(formula, dtype), dtype=dtype, function=function,
+        code=code_of(formula, working), dtype=working, short=dtype != working, function=function,
         channels_last=channels > 1 and inner == 1, gated=factor is not None,
     )  # fmt: skip
 
@@ -63,11 +66,12 @@ def backward(
     A `uniform` upstream gradient is one number. Any output may be the buffer of an input.
     """
     inner = size if channels == 1 or inner is None else inner
-    code, parts = code_of(formula, dtype), _parts(size)
-    sums = np.zeros((parts, code.parameters, channels), dtype) if code.parameters else None
+    working = _WORKING[dtype]
+    code, parts = code_of(formula, working), _parts(size)
+    sums = np.zeros((parts, code.parameters, channels), working) if code.parameters else None
     _backward(
         parts, x, factor, upstream, out, for_factor, parameters, sums, size, channels, inner,
-        int(uniform and size > 0), code=code, dtype=dtype,
+        int(uniform and size > 0), code=code, dtype=working, short=dtype != working,
         channels_last=channels > 1 and inner == 1, gated=factor is not None,
     )  # fmt: skip
     return None if sums is None else sums.sum(0)
@@ -114,34 +118,53 @@ def _vectors(
                     sums[number * channels + channel] += total.sum()
 
 
+def _load(source: Pointer, count: Lanes) -> Lanes:
+    """Read a vector. A bfloat16, held as an int16, is the upper half of a float32."""
+    loaded = source.load(count)
+    return loaded if loaded.is_float else (loaded.astype("int32") << 16).view("float32")
+
+
+def _store(target: Pointer, value: Lanes, count: Lanes) -> None:
+    if target.dtype == "int16":
+        bits = value.view("int32")
+        nearest_even = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16
+        value = where(value != value, 0x7FC0, nearest_even)
+    target.store(value, count)
+
+
 @Kernel
 def _forward(
     part: Part, x: Pointer, factor: Pointer, out: Pointer, table: Pointer, size: Lanes,
-    channels: Lanes, inner: Lanes, *, code: Code, dtype: str, function: str, channels_last: bool,
-    gated: bool,
+    channels: Lanes, inner: Lanes, *, code: Code, dtype: str, short: bool, function: str,
+    channels_last: bool, gated: bool,
 ) -> None:  # fmt: skip
+    x, factor, out = (one.cast("int16" if short else dtype) for one in (x, factor, out))
     vectors = _vectors(part, table, None, size, channels, inner, code, channels_last)
     for staged, at, count in vectors:
-        result = staged.apply(function, (x + at).load(count))
-        (out + at).store(result * (factor + at).load(count) if gated else result, count)
+        result = staged.apply(function, _load(x + at, count))
+        _store(out + at, result * _load(factor + at, count) if gated else result, count)
 
 
 @Kernel
 def _backward(
     part: Part, x: Pointer, factor: Pointer, upstream: Pointer, out: Pointer, for_factor: Pointer,
     table: Pointer, sums: Pointer, size: Lanes, channels: Lanes, inner: Lanes, uniform: Lanes,
-    *, code: Code, dtype: str, channels_last: bool, gated: bool,
+    *, code: Code, dtype: str, short: bool, channels_last: bool, gated: bool,
 ) -> None:  # fmt: skip
+    x, factor, upstream, out, for_factor = (
+        one.cast("int16" if short else dtype) for one in (x, factor, upstream, out, for_factor)
+    )
     sums += part.number * code.parameters * channels
     vectors = _vectors(part, table, sums, size, channels, inner, code, channels_last)
-    with scratch(x.width, dtype) as repeated:
+    with scratch(x.width, dtype) as room:
+        repeated = room.cast(x.dtype)
         with when(uniform != 0):
             repeated.store(upstream[0])
         for staged, at, count in vectors:
-            here = (x + at).load(count)
-            gradient = repeated.only_if(uniform != 0, upstream + at).load(count)
+            here = _load(x + at, count)
+            gradient = _load(repeated.only_if(uniform != 0, upstream + at), count)
             if gated:
-                scaled = gradient * (factor + at).load(count)
-                (for_factor + at).store(gradient * staged.apply("value", here), count)
+                scaled = gradient * _load(factor + at, count)
+                _store(for_factor + at, gradient * staged.apply("value", here), count)
                 gradient = scaled
-            (out + at).store(staged.backward(here, gradient, count), count)
+            _store(out + at, staged.backward(here, gradient, count), count)

@@ -67,11 +67,11 @@ class Kernel:
 
     def __call__(self, parts: int, *arguments: Buffer | int, **constants: Hashable) -> None:
         key = tuple(constants.items())
-        if key not in self._compiled:
-            self._compiled[key] = self._compile(constants)
-        numbers = [a if type(a) is int else _address(a) for a in arguments]
+        if (function := self._compiled.get(key)) is None:
+            function = self._compiled[key] = self._compile(constants)
+        numbers = [a if type(a) is int else 0 if a is None else _address(a) for a in arguments]
         for_torch = parts > 1 and any(hasattr(argument, "data_ptr") for argument in arguments)
-        run(self._compiled[key].ctypes, parts, numbers, for_torch)
+        run(function.ctypes, parts, numbers, for_torch)
 
     def _compile(self, constants: dict[str, Any]) -> Any:
         global _seconds_compiling
@@ -123,8 +123,6 @@ def _subnormals_kept() -> Iterator[None]:
 
 
 def _address(buffer: Buffer) -> int:
-    if buffer is None:
-        return 0
     return int(buffer.ctypes.data if isinstance(buffer, np.ndarray) else buffer.data_ptr())
 
 

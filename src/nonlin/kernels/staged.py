@@ -1,9 +1,8 @@
 """A formula inside a kernel: its value, its gradient, and its learned parameters' gradients."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from nonlin.formula import Formula
 from nonlin.kernels.flow import Index, Variable
@@ -11,8 +10,7 @@ from nonlin.kernels.lanes import Lanes, fma, lane_numbers, where
 from nonlin.kernels.memory import Pointer
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(NamedTuple):
     """All that a kernel needs to know of a formula, and so all that its cache key holds."""
 
     source: str

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from nonlin.catalogue import Activation, get
 from nonlin.errors import NonlinError
 from nonlin.formula import Formula
+from nonlin.formula.parameters import initial
 from nonlin.nn.derived import prepare
 from nonlin.nn.functional import activate
 from nonlin.nn.learned import blocks_of
@@ -37,7 +38,9 @@ class ActivationModule(nn.Module):
         self._altered = type(self).forward.__code__ != ActivationModule.forward.__code__
         self._random_slopes = None
         if self.activation.name == "rrelu" and not self.formula.learned:
-            self._random_slopes = [self.activation.parameters[end] for end in ("lower", "upper")]
+            self._random_slopes = [
+                initial(self.activation.parameters[end]) for end in ("lower", "upper")
+            ]
         self._blocks = blocks_of(self.formula.learned, taken=[*dir(self), "_blocks"])
         for block in self._blocks:
             shape = block.start(self.channels or 1).shape

@@ -7,18 +7,23 @@ dimension of x that has the channels.
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from nonlin.formula import Formula
+from nonlin.nn.legacy_onnx import LegacySpellings
 
 
 def value(formula: Formula, x: Tensor, table: Tensor | None, dim: int) -> Tensor:
     """The formula at x, differentiable to any order."""
-    if torch.compiler.is_exporting() or torch._C._get_tracing_state():
+    if torch.compiler.is_exporting():
         return _Derived.forward(formula, x, table, dim)
+    if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+        with LegacySpellings() if torch.onnx.is_in_onnx_export() else nullcontext():
+            return _Derived.forward(formula, x, table, dim)
     function = _Derived if torch.compiler.is_compiling() else _DerivedBothWays
     result: Tensor = function.apply(formula, x, table, dim)  # type: ignore[no-untyped-call]
     return result

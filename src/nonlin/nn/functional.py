@@ -16,6 +16,8 @@ from nonlin.nn import derived
 from nonlin.nn.allocation import empty_like
 from nonlin.nn.execution import uses_kernels
 
+_KERNEL_DTYPES = {torch.bfloat16: "bfloat16", torch.float32: "float32", torch.float64: "float64"}
+
 _parsed = cache(parse)
 
 
@@ -95,9 +97,9 @@ class _Kernels(torch.autograd.Function):
     ) -> Tensor:
         ctx.call = formula, channel_dim
         ctx.save_for_backward(x, table, factor)
-        out = empty_like(x, derived.working_dtype(x))
+        out = _output(x)
         elementwise.forward(
-            formula, derived.dtype_name(x), _laid_out(x, out, out), out, out.numel(),
+            formula, _KERNEL_DTYPES[out.dtype], _laid_out(x, out, out), out, out.numel(),
             factor=None if factor is None else _laid_out(factor, out),
             **_channels(table, out, channel_dim),
         )  # fmt: skip
@@ -121,12 +123,12 @@ def _kernel_backward(
     factor: Tensor | None,
     upstream: Tensor,
 ) -> tuple[Tensor, Tensor | None, Tensor | None]:
-    out = empty_like(x, derived.working_dtype(x))
-    for_factor = None if factor is None else empty_like(out, out.dtype)
+    out = _output(x)
+    for_factor = None if factor is None else _output(out)
     # The gradient of a sum is one number, expanded.
     uniform = upstream.dtype is out.dtype and not any(upstream.stride())
     sums = elementwise.backward(
-        formula, derived.dtype_name(x), _laid_out(x, out, out),
+        formula, _KERNEL_DTYPES[out.dtype], _laid_out(x, out, out),
         upstream if uniform else _laid_out(upstream, out), out, out.numel(), uniform=uniform,
         factor=None if factor is None else _laid_out(factor, out, for_factor),
         for_factor=for_factor, **_channels(table, out, channel_dim),
@@ -148,11 +150,16 @@ def _stock_backward(
     return *derived.gradients(formula, x, table, channel_dim, upstream * factor), for_factor
 
 
+def _output(x: Tensor) -> Tensor:
+    """Dense memory in x's order, of a dtype that the kernels have."""
+    return empty_like(x, x.dtype if x.dtype in _KERNEL_DTYPES else torch.float32)
+
+
 def _laid_out(tensor: Tensor, model: Tensor, spare: Tensor | None = None) -> Tensor:
     """`tensor` with the dense `model`'s strides and dtype, copied to `spare` if it must be."""
     if tensor.dtype is model.dtype and tensor.stride() == model.stride():
         return tensor
-    return (empty_like(model, model.dtype) if spare is None else spare).copy_(tensor)
+    return (_output(model) if spare is None else spare).copy_(tensor)
 
 
 def _channels(table: Tensor | None, dense: Tensor, channel_dim: int) -> dict[str, Any]:

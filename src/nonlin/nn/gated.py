@@ -7,12 +7,18 @@ from torch import Tensor, nn
 from nonlin.errors import NonlinError
 from nonlin.nn.activation import ActivationModule
 from nonlin.nn.custom import ActivationLike, factory
+from nonlin.nn.execution import uses_kernels
 from nonlin.nn.functional import activate
 
 
 def gate(activation: nn.Module, a: Tensor, b: Tensor | float) -> Tensor:
     """Return activation(a) * b, fused where it can be."""
-    if isinstance(activation, ActivationModule) and activation.fusable and isinstance(b, Tensor):
+    if (
+        isinstance(activation, ActivationModule)
+        and activation.fusable
+        and isinstance(b, Tensor)
+        and uses_kernels(a, b)
+    ):
         return activate(
             activation.formula, a, activation.parameter_values(), activation.channel_dim, b
         )

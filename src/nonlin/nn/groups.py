@@ -25,7 +25,7 @@ def parameter_groups(
     shaping = activation_parameters(model)
     known = set(shaping)
     weights = [parameter for parameter in model.parameters() if parameter not in known]
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": weights, "weight_decay": weight_decay},
         {"params": shaping, "weight_decay": 0.0, "lr": activation_lr},
     ]
