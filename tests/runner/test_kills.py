@@ -10,9 +10,9 @@ from study_parts import SLOW_MODEL, finish, is_gone, numbers, start, stored_file
 pytestmark = pytest.mark.heavy
 
 KILLS = 20
-STUDY = ["compare", "relu", "x * sigmoid(b*x); b=learn(1)", "--data", "digits", "--seeds", 4]
+STUDY = ["compare", "relu", "x * sigmoid(b*x); b=learn(1)", "--data", "digits", "--seeds", 6]
 STUDY += ["--model", "slow.py:build", "--epochs", 30, "--batch-size", 256, "--workers", 2]
-# Two activations, four seeds and 150 steps keep two workers asleep for a minute.
+# Twelve trials of 150 steps then outlast the kills.
 PAUSE = "0.1"
 
 

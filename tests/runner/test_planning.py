@@ -8,6 +8,7 @@ from nonlin.cli.main import main
 from nonlin.runner.agenda import Agenda
 from nonlin.runner.conduct import prepare
 from nonlin.runner.request import Request
+from nonlin.runner.tuning import choices
 
 STUDY = """\
 activations = ["relu", {name = "leaky_relu", alpha = [0.1, 0.2]}]
@@ -112,6 +113,7 @@ def test_paths_in_a_file_start_from_its_folder(tmp_path):
         ("--baseline mish", "not among"),
         ("--margin 0.005", "half a point is 0.5"),
         ("--tune-budget 3", "tune_lr"),
+        ("0*x --scale-by-gain", "no initialisation gain"),
         ("--crop 8", "crop=8"),
         ("--out taken/results", "taken is a file"),
     ],
@@ -179,7 +181,12 @@ def test_tuning_gives_equal_budgets_and_heeds_validation_data_alone():
         wins = entry.trial.recipe.lr == best[entry.label]
         scores = {"val_accuracy": 0.5 + wins / 4, "test_accuracy": 0.5 - wins / 4}
         agenda.add(a_record(entry, "diverged" if entry.trial.recipe.lr == 1e-2 else "ok", **scores))
+    searched = agenda.undecided
     agenda.review()
+    assert list(choices(searched, agenda.entries)) == [
+        "relu, paper-cnn on digits: chose lr=0.0001, the lowest tried.",
+        "gelu, paper-cnn on digits: chose lr=0.0032.",
+    ]
     judged = agenda.remaining().values()
     assert [(entry.label, entry.trial.recipe.lr) for entry in judged] == list(best.items()) * 2
     assert len({entry.setting for entry in judged}) == 1

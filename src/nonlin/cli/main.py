@@ -1,5 +1,6 @@
 """The `nonlin` command."""
 
+import re
 import sys
 from typing import Annotated, NoReturn
 
@@ -45,8 +46,10 @@ app.command()(catalogue.gallery)
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. A user's mistake ends it with one message and status 2."""
     arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    # A space keeps a formula such as -tanh(x) from being read as an option.
+    shielded = [f" {word}" if re.match(r"-(?![-o]).*[x(]", word) else word for word in arguments]
     try:
-        status = app(arguments, prog_name="nonlin", obj=arguments, standalone_mode=False)
+        status = app(shielded, prog_name="nonlin", obj=arguments, standalone_mode=False)
     except NonlinError as error:
         _refuse(str(error))
     except typer.TyperException as error:

@@ -51,6 +51,14 @@ def contenders(activations: Any) -> list[Contender]:
     return list(by_label.values())
 
 
+def check_gains(activations: list[Contender]) -> None:
+    from nonlin.catalogue.properties import gain_of
+
+    for activation in activations:
+        if activation.code is None:
+            gain_of(get(activation.identity).with_label(activation.label))
+
+
 def label_of(name: str, identities: Mapping[str, str], role: str) -> str:
     """Find an activation by its label or by any other spelling. `identities` is by label."""
     if name in identities:

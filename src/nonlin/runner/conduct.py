@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
 from nonlin import report
@@ -15,6 +16,7 @@ from nonlin.runner.pool import Pool
 from nonlin.runner.progress import Meter, describe
 from nonlin.runner.request import Request
 from nonlin.runner.scheduler import Scheduler
+from nonlin.runner.tuning import choices
 from nonlin.study import Folder, Plan, Record, Results, load
 from nonlin.text import printable
 
@@ -99,9 +101,13 @@ def _work_through(
             if (started := time.monotonic()) >= csv_due:
                 report.write_csv(load(folder.path))
                 csv_due = started + max(_CSV_SECONDS, (time.monotonic() - started) / _CSV_SHARE)
+                import_module("nonlin.report.page")  # Now, beside the trials, and not after them.
         if not agenda.undecided:
             return
+        searched = agenda.undecided
         agenda.review()
+        for sentence in choices(searched, agenda.entries):
+            meter.say(sentence)
 
 
 def _folder_name(layout: Layout) -> str:

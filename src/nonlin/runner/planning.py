@@ -7,7 +7,7 @@ from typing import Any
 
 from nonlin.data import Dataset, load_data
 from nonlin.models import ModelSpec, resolve
-from nonlin.runner.activations import contenders, label_of
+from nonlin.runner.activations import check_gains, contenders, label_of
 from nonlin.runner.design import Design, check_size
 from nonlin.runner.messages import needs
 from nonlin.study import DataSummary, Entry, Trial
@@ -31,6 +31,8 @@ def lay_out(design: Design) -> Layout:
     identities = {activation.label: activation.identity for activation in activations}
     baseline = design.baseline and label_of(design.baseline, identities, "baseline")
     models = [resolve(model) for model in design.models]
+    if any(recipe.get("scale_by_gain") for recipe in design.recipes):
+        check_gains(activations)
     runs = len(design.seeds) + design.tune_lr * design.tune_budget
     check_size(len(activations) * len(models) * len(design.data) * len(design.recipes) * runs)
 

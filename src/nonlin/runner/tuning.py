@@ -1,6 +1,7 @@
 """The search for learning rates: the same rates for every activation, judged on validation data."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from nonlin.study import Entry, Record
 
@@ -30,6 +31,20 @@ def best_rate(search: Sequence[Record]) -> float:
         return outcome.status != "ok", -accuracy, loss, record.trial.recipe.lr
 
     return min(search, key=badness).trial.recipe.lr
+
+
+def choices(searched: Sequence[Entry], settled: Sequence[Entry]) -> Iterator[str]:
+    """Say which rate each search chose, and whether a better one may lie beyond its range."""
+    tried, chosen = defaultdict(list), {}
+    for entry in settled:
+        if entry.trial.tuning:
+            tried[entry.label, entry.setting].append(entry.trial.recipe.lr)
+        else:
+            chosen[entry.label, entry.setting] = entry.trial.recipe.lr
+    for label, setting in dict.fromkeys((entry.label, entry.setting) for entry in searched):
+        rate, rates = chosen[label, setting], tried[label, setting]
+        edge = {min(rates): ", the lowest tried", max(rates): ", the highest tried"}.get(rate, "")
+        yield f"{label}, {setting}: chose lr={rate:g}{edge}."
 
 
 def _rounded(rate: float) -> float:
