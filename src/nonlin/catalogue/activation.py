@@ -102,7 +102,10 @@ class Activation:
 
     @property
     def derivative_latex(self) -> str:
-        derivative = self.equation.derivative()
+        forms = [
+            f for f in (self.equation, self.formula) if f.parameters == self.equation.parameters
+        ]
+        derivative = min((f.derivative() for f in forms), key=lambda f: f.tree.size)
         if derivative.tree.size > _LONGEST_TYPESET:
             return rf"\frac{{d}}{{dx}}\left({self.latex}\right)"
         return derivative.latex

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from nonlin.catalogue.activation import Activation
 
 KERNEL_SIZE = 1 << 16  # smaller arrays never wait for a compiler
+_TINY_SIZE = 16  # up to here a loop in Python is quicker than NumPy's calls
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _WORKING_TYPES = {"e": "float32", "f": "float32", **dict.fromkeys("dg?bBhHiIlLqQ", "float64")}
@@ -53,7 +54,9 @@ def _on_array_like(formula: Formula, x: Any, order: int) -> Any:
         raise NonlinError("An activation needs an array, whose rows are of one length.") from error
     result = _on_array(formula, array, order)
     if isinstance(x, np.ndarray):
-        return x.__array_wrap__(result)  # a masked array keeps its mask
+        subclassed = np.empty_like(x, result.dtype)  # a masked array keeps its mask
+        np.asarray(subclassed)[...] = result
+        return subclassed
     return result if result.ndim else result[()]
 
 
@@ -65,6 +68,10 @@ def _on_array(formula: Formula, x: NDArray[Any], order: int) -> NDArray[Any]:
     with np.errstate(all="ignore"):
         if x.size >= KERNEL_SIZE:
             result = _in_kernel(formula, x.astype(dtype, copy=False), dtype, order)
+        elif x.size <= _TINY_SIZE:
+            function = formula.functions("scalar", dtype)[order]
+            values = x.astype(np.float64, copy=False).ravel().tolist()
+            result = np.fromiter(map(function, values), np.float64, x.size).reshape(x.shape)
         else:
             working = x.astype(
                 np.float64, copy=False

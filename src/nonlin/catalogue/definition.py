@@ -50,7 +50,10 @@ class Definition:
 
     def completed(self, values: Mapping[str, Value]) -> dict[str, Value]:
         """Every parameter's value, checked, and with the bounds that learning it needs."""
-        values = {**self.defaults, **values}
+        values = {
+            name: _like(default, values.get(name, default))
+            for name, default in self.defaults.items()
+        }
         numbers = {name: initial(value) for name, value in values.items()}
         if needs := self._unmet(numbers):
             given = ", ".join(assignment(name, number) for name, number in numbers.items())
@@ -71,6 +74,16 @@ class Definition:
         if self.requires and not evaluate(template(self.requires), numbers):
             return self.requires
         return next((f"{name} != 0" for name in self.nonzero if numbers[name] == 0), None)
+
+
+def _like(default: Value, value: Value) -> Value:
+    """What is learned by default stays so: in `prelu(0.1)` the number is where it starts."""
+    if isinstance(value, Parameter) or not isinstance(default, Parameter):
+        return value
+    low, high = default.bounds
+    return (
+        replace(default, initial=value) if low <= value <= high else Parameter(default.name, value)
+    )
 
 
 def _formula(text: Text, values: Mapping[str, Value]) -> Formula:

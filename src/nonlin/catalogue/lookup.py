@@ -10,6 +10,7 @@ from nonlin.errors import NonlinError
 from nonlin.formula import Value
 from nonlin.formula.operators import plain
 from nonlin.formula.reader import read
+from nonlin.formula.statements import check_length, on_one_line
 
 
 def names() -> list[str]:
@@ -28,12 +29,15 @@ def get(spec: str | Activation, /, **parameters: Value | str) -> Activation:
     if not isinstance(spec, str | Activation):
         raise NonlinError(f"An activation is a name or a formula, not a {type(spec).__name__}.")
     activation = _from_text(spec) if isinstance(spec, str) else spec
+    if activation.name == "gelu" and "approximate" in parameters:
+        activation = _from_text(f"gelu(approximate={parameters.pop('approximate')!r})")
     return activation.with_parameters(**parameters) if parameters else activation
 
 
 @lru_cache(maxsize=1024)
 def _from_text(text: str) -> Activation:
-    typed = " ".join(text.replace("\ufeff", "").split())
+    check_length(text)
+    typed = on_one_line(text)
     if definition := LIBRARY.get(plain(re.sub(r"(?<=\w)[- ](?=\w)", "", typed))):
         return Activation.named(definition, {}, typed)
     if learnable := ready_made(typed):

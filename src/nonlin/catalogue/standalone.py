@@ -43,10 +43,11 @@ def standalone_code(formula: Formula, name: str, target: str) -> str:
         indent("\n".join(writer.body(formula.frozen().guarded(order))), "    ") for order in (0, 1)
     )
     if target == "numpy":
-        return writer.module(
+        source = writer.module(
             _NUMPY.format(name=name, body=value),
             _NUMPY.format(name=f"{name}_derivative", body=slope),
         )
+        return source.replace("from nonlin.formula import special", "from scipy import special")
     title = name.title().replace("_", "")
     return writer.module(
         _TORCH.format(name=name, title=title, value=indent(value, "    "), slope=slope)

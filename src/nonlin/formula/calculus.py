@@ -11,9 +11,11 @@ def differentiate(root: Node, wrt: str = "x") -> Node:
     def derivative(node: Node, slopes: Sequence[Node]) -> Node:
         if all(slope is ZERO for slope in slopes):
             return ONE if node.name == wrt else ZERO
-        rule = OPERATORS[node.op].derivative
+        rule, args = OPERATORS[node.op].derivative, node.args
+        if node.op in ("max", "min") and slopes[0] is ZERO:
+            args, slopes = args[::-1], slopes[::-1]  # their rules put dv outermost, where 0 is safe
         if isinstance(rule, str):
-            return instantiate(rule, node.args, TIDY.build, slopes)
-        return rule(node.args, slopes)
+            return instantiate(rule, args, TIDY.build, slopes)
+        return rule(args, slopes)
 
     return fold(root, derivative)

@@ -15,6 +15,8 @@ from nonlin.formula.printing import to_text
 from nonlin.formula.stable import finalise, stabilise, stabilise_numbers
 from nonlin.formula.tree import Node, number
 
+_LONGEST_PRINTED = 100_000  # operations and operands
+
 
 class Formula:
     """An immutable function of x. Each other name has a number or a `Parameter`."""
@@ -33,11 +35,11 @@ class Formula:
     def text(self) -> str:
         """Canonical and self-contained: parsing it gives an equal formula."""
         assignments = (assignment(name, value) for name, value in self.parameters.items())
-        return "; ".join([to_text(self.tree), *assignments])
+        return "; ".join([to_text(self._printable), *assignments])
 
     @cached_property
     def latex(self) -> str:
-        return to_latex(self.tree)
+        return to_latex(self._printable)
 
     @cached_property
     def stable(self) -> Node:
@@ -106,6 +108,13 @@ class Formula:
         if not self.learned:  # or the limits would move in training
             trees = [with_limits(tree) for tree in trees]
         return [keeping_nan(tree, self._initial) for tree in trees]
+
+    @property
+    def _printable(self) -> Node:
+        """A derivative is small with its parts shared, but may be vast with them written out."""
+        if self.tree.size > _LONGEST_PRINTED:
+            raise NonlinError("This derivative is too long to write out.")
+        return self.tree
 
     @cached_property
     def _initial(self) -> dict[str, float]:

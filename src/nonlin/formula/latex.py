@@ -6,17 +6,24 @@ from collections.abc import Sequence
 
 from nonlin.formula.operators import OPERATORS
 from nonlin.formula.printing import BINDINGS, Binding, Printed, literal
-from nonlin.formula.rewriting import TIDY, instantiate
-from nonlin.formula.tree import ONE, Node, apply, substitute, walk
+from nonlin.formula.rewriting import Rules, instantiate
+from nonlin.formula.tree import ONE, Node, number, substitute, walk
 
 _GREEK = re.compile(
     "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|rho|sigma|tau|phi"
     "|chi|psi|omega|Gamma|Delta|Theta|Lambda|Xi|Sigma|Psi|Omega"
 )
+_FUNCTION = re.compile(r"\\(sinh?|cosh?|tanh?|operatorname\{sech\})(?=\(|\\left\()")
+_AS_PRINTED = Rules("""
+    u^k -> 1/u^-k;  sqrt(u)^3 -> u^(3/2);  (sqrt(a)*u)^2 -> a*u^2
+    u/v*w/v -> u*w/v^2;  u/v - w/v^2 -> (u*v - w)/v^2
+""")
 
 
 def to_latex(root: Node) -> str:
-    root = substitute(root, {}, _in_textbook_form)
+    textbook = substitute(root, {}, _in_textbook_form)
+    if textbook.size < 10 * root.size + 100:  # nested softsigns would double it at every level
+        root = textbook
     set_: dict[Node, Printed] = {}
     for node in walk(root):
         set_[node] = _typeset(node, set_)
@@ -34,11 +41,7 @@ def symbol_latex(name: str) -> str:
 
 def _in_textbook_form(op: str, *args: Node) -> Node:
     shown = OPERATORS[op].shown
-    if shown:
-        return instantiate(shown, args, TIDY.build)
-    if op == "pow" and args[1].is_number and args[1].value < 0:
-        return apply("div", ONE, TIDY.build("pow", args[0], apply("neg", args[1])))
-    return apply(op, *args)
+    return instantiate(shown, args, _AS_PRINTED.build) if shown else _AS_PRINTED.build(op, *args)
 
 
 def _typeset(node: Node, set_: dict[Node, Printed]) -> Printed:
@@ -56,6 +59,12 @@ def _typeset(node: Node, set_: dict[Node, Printed]) -> Printed:
             return _product(*args)
         case "div":
             return Printed(rf"\frac{{{args[0].text}}}{{{args[1].text}}}", Binding.POWER)
+        case "pow" if (
+            node.args[1] is number(2)
+            and (name := _FUNCTION.match(args[0].text))
+            and args[0].binding == Binding.ATOM
+        ):
+            return Printed(f"{name[0]}^{{2}}{args[0].text[name.end() :]}", Binding.POWER)
         case "pow":
             return Printed(f"{_at_least(args[0], Binding.ATOM)}^{{{args[1].text}}}", Binding.POWER)
         case "exp" if node.args[0] is ONE:
@@ -72,8 +81,8 @@ def _typeset(node: Node, set_: dict[Node, Printed]) -> Printed:
         right = _bracketed(args[1].text) if signed else _at_least(args[1], binding + 1)
         mark = operator.latex or operator.infix
         return Printed(f"{_at_least(args[0], binding)} {mark} {right}", binding)
-    name = node.op.replace("_", r"\_")
-    form = operator.latex or rf"\operatorname{{{name}}}(#)"
+    escaped = node.op.replace("_", r"\_")
+    form = operator.latex or rf"\operatorname{{{escaped}}}(#)"
     inside = ", ".join(arg.text for arg in args)
     return Printed(form.replace("(#)", _bracketed(inside)).replace("#", inside))
 

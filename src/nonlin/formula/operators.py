@@ -86,15 +86,15 @@ _CHOICES = (
     Operator("floor", "0", latex=r"\left\lfloor #\right\rfloor"),
     Operator("ceil", "0", definition="-floor(-u)", latex=r"\left\lceil #\right\rceil"),
     Operator(
-        "max", "du if u > v else dv if u < v else 0.5*(du + dv)", 2,
+        "max", "dv if u < v else du if u > v else 0.5*(du + dv)", 2,
         calls=_everywhere("maximum"), latex=r"\max(#)", aliases=("maximum",),
     ),
     Operator(
-        "min", "du if u < v else dv if u > v else 0.5*(du + dv)", 2,
+        "min", "dv if u > v else du if u < v else 0.5*(du + dv)", 2,
         calls=_everywhere("minimum"), latex=r"\min(#)", aliases=("minimum",),
     ),
     Operator(
-        "clip", "dv if u < v else dw if u > w else du", 3,
+        "clip", "dw if u > w or v > w else dv if u < v else du", 3,
         definition="min(max(u, v), w)", aliases=("clamp",),
     ),
     Operator("relu", "0 if u <= 0 else du", calls={"torch": "torch.relu"}, definition="max(u, 0)"),
@@ -118,6 +118,10 @@ _ELEMENTARY = (
     Operator("cosh", "du*sinh(u)", latex=r"\cosh(#)"),
     Operator("tanh", "du*sech(u)^2", latex=r"\tanh(#)"),
     Operator("sech", "-du*sech(u)*tanh(u)", calls={"lanes": "lanes.sech"}, definition="1/cosh(u)"),
+    Operator(
+        "sech2", "-2*du*sech(u)^2*tanh(u)",
+        calls={"lanes": "lanes.sech2"}, definition="1/(1 + sinh(u)^2)", shown="sech(u)^2",
+    ),
     Operator("asinh", "du/hypot1(u)", calls={"keras": "ops.arcsinh"}, aliases=("arcsinh",)),
     Operator("erf", "2/sqrt(pi)*du*exp(-u^2)", calls=_special("erf")),
     Operator("erfc", "-2/sqrt(pi)*du*exp(-u^2)", calls=_special("erfc")),
@@ -179,6 +183,7 @@ _STABLE = (
 _SPLINES = (Operator(one.name, one.derivative, None, definition=one.definition) for one in SPLINES)
 
 OPERATORS = {row.name: row for row in (*_ARITHMETIC, *_CHOICES, *_ELEMENTARY, *_STABLE, *_SPLINES)}
+SYMMETRIC = ("add", "mul", "max", "min")
 
 
 def plain(name: str) -> str:

@@ -87,6 +87,8 @@ class _Reader(Grammar):
             tree, {name: self._values[name] for name in order if name in self._values}
         )
         _check_size(formula)
+        if tree.args == (X,) and plain(tree.op) in self._library:
+            self._calls.setdefault(tree, (self._library[plain(tree.op)].name, {}))
         return Reading(formula, self._outline.label, self._calls.get(tree), unused)
 
     def named(self, name: Token) -> Node:
@@ -204,6 +206,14 @@ class _Reader(Grammar):
         self._values[name] = replace(parameter, name=name)
         return symbol(name)
 
+    def _named_after(self, key: str, node: Node) -> Node:
+        """In `elu(x, alpha=learn(1))` the new parameter is called alpha."""
+        learned = self._values.get(node.name)
+        if node.name in self._declared or not isinstance(learned, Parameter):
+            return node
+        del self._values[node.name]
+        return self._fresh(replace(learned, name=key))
+
     def _power_of_call(self, name: Token) -> Node:
         """sin^2(x), and sin²(x)."""
         self.expect("^")
@@ -225,6 +235,8 @@ class _Reader(Grammar):
     ) -> Node:
         operator, callee = function_named(name.text), self._library.get(plain(name.text))
         keywords.pop("inplace", None)
+        if approximate := self._library.get(plain(f"{name.text}_tanh")):
+            callee = approximate if keywords.pop("approximate", None) is ONE else callee
         if callee and (not args or (whole and callee.defaults and not args[0].varies)):
             args = [X, *args]  # as in nn.LeakyReLU(0.2)
         if operator and operator.name == "clip":
@@ -232,11 +244,7 @@ class _Reader(Grammar):
         if operator and not (callee and (keywords or len(args) != operator.arity)):
             if keywords:
                 raise name.error(f"{name.text} takes no named arguments")
-            node = self.operator_call(name, operator, args)
-            callee = self._library.get(plain(operator.name))
-            if callee and args == [X]:
-                self._calls[node] = callee.name, {}
-            return node
+            return self.operator_call(name, operator, args)
         assert callee
         if args[0].is_number and callee.defaults:
             raise name.error(f"Inside a formula, write {name.text}(x, ...) or name the parameter")
@@ -259,8 +267,10 @@ class _Reader(Grammar):
         """Write out a callee's formula in place of the call."""
         if any(node.varies for node in args.values()):
             raise name.error(f"The parameters of {name.text} cannot depend on x")
-        linked = {key: node for key, node in args.items() if symbols_in(node)}
         values: dict[str, Value] = {key: self._number(node) for key, node in args.items()}
+        linked = {
+            key: self._named_after(key, node) for key, node in args.items() if symbols_in(node)
+        }
         # An argument with a name in it may change later, so the callee must not build on its value.
         inner = callee.formula(
             values | {key: Parameter(key, initial(values[key])) for key in linked}

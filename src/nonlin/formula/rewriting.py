@@ -9,7 +9,8 @@ from functools import cached_property
 
 from nonlin.formula.evaluation import compute
 from nonlin.formula.grammar import template
-from nonlin.formula.tree import Node, apply, number, substitute, symbols_in
+from nonlin.formula.operators import SYMMETRIC
+from nonlin.formula.tree import COMPARISONS, Node, apply, number, substitute, symbols_in
 
 Bindings = dict[str, Node]
 
@@ -20,7 +21,8 @@ _ACCEPTS: dict[str, Callable[[Node], bool]] = {
     "k": lambda node: node.is_number and node.value < 0,
 }
 
-# These match only in the order written, since some of them put operands in order.
+# These match only in the order written, since some of them put operands in order. The
+# last ones keep a zero slope outermost, where no infinite factor can turn it into NaN.
 _TIDYING = """
     u + 0 -> u;  0 + u -> u;  u - 0 -> u;  0 - u -> -u
     u + -v -> u - v;  -u + v -> v - u;  u - -v -> u + v
@@ -30,11 +32,13 @@ _TIDYING = """
     u*n -> n*u;  0*u -> 0;  1*u -> u;  -1*u -> -u;  -u*v -> -(u*v);  u*-v -> -(u*v)
     m*(n*u) -> m*n*u;  m*(n*u*v) -> m*n*u*v;  u*(n*v) -> n*u*v
     0/u -> 0;  u/1 -> u;  -u/v -> -(u/v);  u*(1/v) -> u/v;  1/u*v -> v/u
-    a/a -> 1;  a*u/a -> u;  a*(u/a) -> u
-    u^0 -> 1;  u^1 -> u;  sqrt(1) -> 1
+    2*u/(2*v) -> u/v;  2*u/(4*v) -> u/(2*v);  2*u/4 -> u/2;  u + n + u -> 2*u + n
+    a/a -> 1;  a*u/a -> u;  a*(u/a) -> u;  n*(a*u)*v/a -> n*u*v
+    u^0 -> 1;  u^1 -> u;  (-u)^2 -> u^2;  sqrt(1) -> 1
     u if c else u -> u
     (0 if c else u)*v -> 0 if c else u*v;  (u if c else 0)*v -> u*v if c else 0
     v*(0 if c else u) -> 0 if c else v*u;  v*(u if c else 0) -> v*u if c else 0
+    (0 if c else u)/v -> 0 if c else u/v;  (u if c else 0)/v -> u/v if c else 0
 """
 
 
@@ -52,7 +56,7 @@ class Rules:
 
     def build(self, op: str, *args: Node) -> Node:
         """Make a node from arguments that are already rewritten, and rewrite it."""
-        exact = op in ("add", "sub", "mul", "neg")
+        exact = op in ("add", "sub", "mul", "neg", *COMPARISONS)
         if (exact or self._folding) and all(arg.is_number for arg in args):
             return number(compute(op, [arg.value for arg in args]))
         if op in ("where", "and", "or") and any(
@@ -92,11 +96,7 @@ def _matches(pattern: Node, node: Node, bound: Bindings, commutes: bool) -> list
         return [bound] if TIDY(pattern, bound) is node else []  # −(2x) is stored as (−2)x
     if pattern.op != node.op or not pattern.args:
         return [bound] if pattern is node else []
-    orders = (
-        [node.args, node.args[::-1]]
-        if commutes and node.op in ("add", "mul", "max")
-        else [node.args]
-    )
+    orders = [node.args, node.args[::-1]] if commutes and node.op in SYMMETRIC else [node.args]
     found = []
     for args in orders:
         ways = [bound]

@@ -28,7 +28,7 @@ _STABLE = """
     1 - normal_cdf(u) -> normal_cdf(-u)
     1 - cos(u) -> 2*sin(0.5*u)^2
 
-    u/(1 + abs(u)) -> softsign(u)
+    u/(1 + abs(u)) -> softsign(u);  a*u/(1 + abs(u)) -> a*softsign(u)
     sqrt(1 + u^2) -> hypot1(u);  sqrt(1 + u*u) -> hypot1(u);  u/hypot1(u) -> isru(u)
     u + hypot1(u) -> squareplus(2*u);  u + sqrt(u^2 + 4) -> 2*squareplus(u)
     log(squareplus(u)) -> asinh(0.5*u)
@@ -39,9 +39,10 @@ _STABLE = """
 _FINAL = """
     tanh(softplus(u)) -> sigmoid(u)*(1 + sigmoid(-u))/(1 + sigmoid(-u)^2)
     sech(softplus(u)) -> 2*sigmoid(-u)/(1 + sigmoid(-u)^2)
+    1.1283791670955126*v*exp(-softplus(u)^2) -> v*exp(log(2/sqrt(pi)) - softplus(u)^2)
     hypot1(u) - 1 -> u*(u/(hypot1(u) + 1))
-    m*u*v/n -> m/n*u*v;  1 + 2*sin(u)*cos(u) -> (sin(u) + cos(u))^2
-    a*u^2 -> a*u*u
+    m*u*v/n -> m/n*u*v;  1 + 2*cos(u)*sin(u) -> (sin(u) + cos(u))^2
+    sech(u)^2 -> sech2(u);  a*u^2 -> a*u*u
 """
 
 stabilise = Rules(_STABLE)

@@ -1,9 +1,10 @@
 """The outline of a typed formula: its label, its variable, its body and its definitions."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from nonlin.errors import NonlinError
 from nonlin.formula.tokens import CLOSING, OPENING, Token, tokenize
@@ -19,10 +20,14 @@ class Outline:
     definitions: dict[str, list[Token]] = field(default_factory=dict)  # each: name, "=", value...
 
 
-def outline(text: str) -> Outline:
-    """Split `label: f(x) = body; name = value; ...`, of which only the body is needed."""
+def check_length(text: str) -> None:
     if len(text) > MAX_LENGTH:
         raise NonlinError(f"The formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
+
+
+def outline(text: str) -> Outline:
+    """Split `label: f(x) = body; name = value; ...`, of which only the body is needed."""
+    check_length(text)
     found = Outline()
     before, colon, _ = text.rpartition(":")
     if function := re.fullmatch(r"\s*lambda\s+([A-Za-z]\w*)\s*", before):
@@ -33,15 +38,21 @@ def outline(text: str) -> Outline:
     bodies: list[list[Token]] = []
     for statement in _statements(tokens):
         kinds = [token.kind for token in statement]
-        if kinds[:5] == ["name", "(", "name", ")", "="] and not bodies:
+        head = kinds.index(")") if kinds[:3] == ["name", "(", "name"] and ")" in kinds else 0
+        if (
+            head
+            and kinds[head + 1 : head + 2] == ["="]
+            and not bodies
+            and _is_head(statement[2:head])
+        ):
             _name_function(found, statement[0])
             found.variable = statement[2].text
-            bodies.append(_value_of(statement, 5))
+            for parameter in _statements(statement[3:head]):
+                if len(parameter) > 1:
+                    _define(found, parameter)
+            bodies.append(_value_of(statement, head + 2))
         elif kinds[:2] == ["name", "="]:
-            if statement[0].text in found.definitions:
-                raise statement[0].error(f"{statement[0].text!r} is defined twice")
-            _value_of(statement, 2)
-            found.definitions[statement[0].text] = statement
+            _define(found, statement)
         else:
             bodies.append(statement)
     _promote_result(found, tokens, bodies)
@@ -49,12 +60,18 @@ def outline(text: str) -> Outline:
         raise NonlinError("There is no formula. Give a name such as relu, or a formula in x.")
     found.body = bodies[0]
     for piece in bodies[1:]:
-        found.body += [Token(";", ";", text, piece[0].start - 1), *piece]
+        separator = next(t for t in reversed(tokens) if t.start < piece[0].start)
+        found.body += [replace(separator, kind=";"), *piece]
     return found
 
 
+def on_one_line(text: str) -> str:
+    """The text with single spaces, and without invisible marks."""
+    return " ".join("".join(c for c in text if unicodedata.category(c) != "Cf").split())
+
+
 def checked_label(text: str) -> str:
-    label = " ".join(text.replace("\ufeff", "").split())
+    label = on_one_line(text)
     if not label or not label.isprintable():
         raise NonlinError(f"A label must be printable text, not {text[:60]!r}.")
     return label
@@ -74,6 +91,20 @@ def _statements(tokens: Sequence[Token]) -> Iterator[list[Token]]:
             statement = []
     if statement:
         yield statement
+
+
+def _is_head(inside: Sequence[Token]) -> bool:
+    """Whether these could stand in the brackets of `f(x, a, b=2) = ...`."""
+    kinds = ([token.kind for token in part[:2]] for part in _statements(inside))
+    return all(start in (["name"], ["name", "="]) for start in kinds)
+
+
+def _define(found: Outline, statement: list[Token]) -> None:
+    name = statement[0]
+    if name.text in found.definitions:
+        raise name.error(f"{name.text!r} is defined twice")
+    _value_of(statement, 2)
+    found.definitions[name.text] = statement
 
 
 def _value_of(statement: list[Token], start: int) -> list[Token]:

@@ -20,7 +20,7 @@ _TOKEN = re.compile(
     |\\?(?P<name>[A-Za-z][A-Za-z0-9_]*)
     |(?P<greek>[\u0391-\u03a9α-ω](?:_[A-Za-z0-9]+|[0-9]+)?)
     |(?P<superscript>[{_SUPERSCRIPTS}]+)
-    |(?P<mark>\*\*|[<>=!]=|&&|[-+*/^()\[\]{{}}|&<>=,;.\n−–·⋅×∗÷≤≥≠√∞])""",
+    |(?P<mark>'(?:tanh|none)'|\*\*|[<>=!]=|&&|[-+*/^()\[\]{{}}|&<>=,;.\n−–·⋅×∗÷≤≥≠√∞])""",
     re.VERBOSE,
 )
 _SYNONYMS = {
@@ -35,6 +35,8 @@ _SYNONYMS = {
         "!=": "≠ neq",
         "and": "& &&",
         "if": "for when",
+        "True": "'tanh'",  # as in PyTorch's GELU(approximate='tanh')
+        "False": "'none'",
         "inf": "∞ infty",
     }.items()
     for spelling in spellings.split()
@@ -109,6 +111,8 @@ def _ordinary(character: str) -> str:
     """Undo what copying from a paper leaves: italic letters, wide forms, invisible marks."""
     if unicodedata.category(character) == "Cf":
         return " "
+    if character in '"‘’“”':  # noqa: RUF001
+        return "'"
     ordinary = unicodedata.normalize("NFKC", character)
     return ordinary if len(ordinary) == 1 and character not in _SUPERSCRIPTS else character
 

@@ -1,4 +1,4 @@
-"""The library that a formula's "lanes" source calls. Each function is good to about 2 ULP.
+"""The library that a formula's "lanes" source calls. Each function is good to a few ULP.
 
 Functions of one argument share work by repeating it: LLVM computes equal instructions once,
 so σ(x) and σ(−x) cost one exponential and one division between them.
@@ -76,6 +76,11 @@ def sech(x: Lanes) -> Lanes:
     return (e + e) / fma(e, e, 1)
 
 
+def sech2(x: Lanes) -> Lanes:
+    e = decay(-2 * abs(x))
+    return 4 * e / fma(e, e + 2, 1)
+
+
 def sinh(x: Lanes) -> Lanes:
     e, root = expm1(abs(x)), exp(0.5 * abs(x))
     return _with_sign(where(abs(x) > 40, 0.5 * root * root, 0.5 * (e + e / (e + 1))), x)
@@ -89,7 +94,7 @@ def cosh(x: Lanes) -> Lanes:
 def asinh(x: Lanes) -> Lanes:
     z = abs(x)
     huge = z > 1e9
-    size = log1p(where(huge, z, z + z * z / (1 + sqrt(fma(z, z, 1)))))
+    size = log1p(where(huge, z - 1, z + z * z / (1 + sqrt(fma(z, z, 1)))))
     return _with_sign(where(huge, size + math.log(2), size), x)
 
 
@@ -114,7 +119,13 @@ def normal_cdf(x: Lanes) -> Lanes:
 
 
 def _erfc_of_size(x: Lanes) -> Lanes:
-    return 2 * decay(-(x * x)) * _tail_ratio(math.sqrt(2) * abs(x))
+    z = lesser(40, abs(x))
+    square = z * z
+    shifted = z + math.sqrt(8)
+    # `_tail_ratio` at √2·z, at the price of a second division for fewer roundings.
+    ratio = horner(z / shifted, [math.sqrt(2) * c for c in (*NORMAL_TAIL[z.dtype], 2)]) / shifted
+    gaussian = decay(-square)
+    return fma(gaussian, ratio, gaussian * ratio * fma(-z, z, square))  # for the square's rounding
 
 
 def erf(x: Lanes) -> Lanes:

@@ -48,7 +48,9 @@ DEFINITIONS = (
             "alpha_n": Parameter("alpha_n", 0.8, low=0.5),
             "beta": 0.5,
         },
-        stable="x*(alpha_p*x + beta) if x > 0 else alpha_n*expm1(x) + (beta - alpha_n)*x",
+        stable="x*(alpha_p*x + beta) if x > 0 "
+        "else alpha_n*(exp(x) - (1 + x)) + beta*x if -2 < x < -0.5 "
+        "else alpha_n*expm1(x) + (beta - alpha_n)*x",
         differences=(
             "transformers holds x below −1e-6 inside the exponential, so its value at 0 is −8e-7, "
             "and by default rounds the parameters to bfloat16.",

@@ -32,7 +32,9 @@ DEFINITIONS = (
         "0.5*x*(1 + tanh(sqrt(2/pi)*(x + 0.044715*x^3)))",
         "The approximation of GELU that GPT-2 uses; within 0.0005 of it.",
         aliases=("gelu_new", "gelu_fast", "gelu_pytorch_tanh", "gelu_python_tanh", "gelu_accurate"),
-        differences=("PyTorch spells it gelu(approximate='tanh'); in JAX it is plain gelu.",),
+        differences=(
+            "In JAX this is plain gelu. PyTorch's gelu(approximate='tanh') works here too.",
+        ),
     ),
     Definition(
         "quick_gelu",

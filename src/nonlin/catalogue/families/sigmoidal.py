@@ -1,6 +1,26 @@
 """S-shaped functions."""
 
+import math
+from collections.abc import Mapping
+from decimal import Decimal
+
 from nonlin.catalogue.definition import Definition
+from nonlin.formula import Value
+
+
+def _stable_laplace(values: Mapping[str, Value]) -> str:
+    """In the tail, erfc magnifies the rounding of its argument w, so this corrects for it."""
+    mu, sigma = values["mu"], values["sigma"]
+    if not (isinstance(mu, float) and isinstance(sigma, float) and math.isfinite(mu / sigma)):
+        return "normal_cdf((x - mu)/sigma)"
+    scale = 1 / (Decimal(repr(sigma)) * Decimal(2).sqrt())
+    at_zero = Decimal(repr(mu)) * scale
+    high = round(at_zero * 1024) / 1024  # exact in float32
+    return (
+        f"0.5*erfc(w) - ({high} - w - s + {at_zero - Decimal(high)})/sqrt(pi)*exp(-w^2); "
+        f"w = {at_zero} - s; s = {scale}*x"
+    )
+
 
 DEFINITIONS = (
     Definition(
@@ -62,10 +82,10 @@ DEFINITIONS = (
     ),
     Definition(
         "laplace",
-        "0.5*(1 + erf((x - mu)/(sigma*sqrt(2))))",
+        "Phi((x - mu)/sigma)",
         "A normal distribution function, fitted to ReLU squared near 0.7 but bounded (MEGA).",
         {"mu": 0.707107, "sigma": 0.282095},
-        stable="normal_cdf((x - mu)/sigma)",
+        stable=_stable_laplace,
         nonzero=("sigma",),
     ),
     Definition(

@@ -16,7 +16,14 @@ def _stable_softplus(values: Mapping[str, Value]) -> str:
     if values == {"beta": 1, "threshold": math.inf}:
         return "softplus(x)"
     # From 40 on it is x to the last digit, even where βx overflows.
-    return "x if beta*x > min(threshold, 40) else softplus(beta*x)/beta"
+    threshold = "40" if values["threshold"] == math.inf else "min(threshold, 40)"
+    return f"x if beta*x > {threshold} else softplus(beta*x)/beta"
+
+
+def _stable_squareplus(values: Mapping[str, Value]) -> str:
+    if values["b"] in (0, 4):
+        return "squareplus(x)" if values["b"] else "max(x, 0)"
+    return "x if x > 1e9*sqrt(b) else sqrt(b)/2*squareplus(2/sqrt(b)*x)"
 
 
 DEFINITIONS = (
@@ -45,9 +52,7 @@ DEFINITIONS = (
         "(x + sqrt(x^2 + b))/2",
         "Close to softplus, with a square root in place of the exponential and the logarithm.",
         {"b": 4.0},
-        stable=lambda values: (
-            "max(x, 0)" if values["b"] == 0 else "sqrt(b)/2*squareplus(2/sqrt(b)*x)"
-        ),
+        stable=_stable_squareplus,
         requires="b >= 0",
     ),
     Definition(
