@@ -66,7 +66,13 @@ def test_channels_go_to_those_who_ask(spec):
 
 
 @pytest.mark.parametrize(
-    ("spec", "cause"), [(3, "not 3"), (nn.Threshold, "threshold"), (lambda: 3, "gave int")]
+    ("spec", "cause"),
+    [
+        (3, "not 3"),
+        (nn.Threshold, "threshold"),
+        (lambda: 3, "gave int"),
+        (lambda: nn.ELU(beta=1), "beta"),
+    ],
 )
 def test_what_is_no_activation_is_refused(spec, cause):
     with pytest.raises(nonlin.NonlinError, match=cause):

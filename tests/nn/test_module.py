@@ -145,7 +145,7 @@ def test_integers_become_floats_and_complex_numbers_are_refused():
         f(torch.tensor([1j]))
 
 
-@pytest.mark.parametrize("spec", [SWISH, "identity"])
+@pytest.mark.parametrize("spec", [SWISH, "identity", "relu"])
 def test_the_output_may_be_changed_in_place(engine, spec):
     f, x = nonlin.get(spec), sample(9)
     f.module()(x).mul_(3).sum().backward()
@@ -215,6 +215,15 @@ def test_jagged_batches():
     rows = [sample(3, 4).detach(), sample(5, 4).detach()]
     y = trained()(torch.nested.nested_tensor(rows, layout=torch.jagged))
     assert_close(list(y.unbind()), [swish(row, 0.7) for row in rows])
+
+
+@pytest.mark.parametrize("repeats", [1, 2**20])
+def test_relu_is_the_same_at_any_size(repeats):
+    x = torch.tensor([-torch.inf, 0, 2, torch.inf, torch.nan]).repeat(repeats).requires_grad_()
+    y = nonlin.get("relu").module()(x)
+    y.sum().backward()
+    assert_close(y[-5:], torch.tensor([0, 0, 2, torch.inf, torch.nan]), equal_nan=True)
+    assert x.grad[-5:-1].tolist() == [0, 0, 1, 1]
 
 
 def test_rrelu_is_random_only_in_training():

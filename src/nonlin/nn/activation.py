@@ -12,8 +12,12 @@ from nonlin.errors import NonlinError
 from nonlin.formula import Formula
 from nonlin.formula.parameters import initial
 from nonlin.nn.derived import prepare
+from nonlin.nn.execution import uses_kernels
 from nonlin.nn.functional import activate
 from nonlin.nn.learned import blocks_of
+
+# PyTorch's ReLU is exact and runs at the speed of memory. A kernel gains only by its huge pages.
+_LARGE = 1 << 22
 
 
 class ActivationModule(nn.Module):
@@ -36,6 +40,7 @@ class ActivationModule(nn.Module):
         self.formula = _prepared(self.activation.formula)
         self.channels, self.channel_dim = self._checked_channels(channels), channel_dim
         self._altered = type(self).forward.__code__ != ActivationModule.forward.__code__
+        self._is_relu = self.formula == get("relu").formula
         self._random_slopes = None
         if self.activation.name == "rrelu" and not self.formula.learned:
             self._random_slopes = [
@@ -87,6 +92,8 @@ class ActivationModule(nn.Module):
         if self._random_slopes and self.training:
             lower, upper = self._random_slopes
             return nn.functional.rrelu(x, lower, upper, training=True)
+        if self._is_relu and uses_kernels(x) and x.is_floating_point() and x.numel() < _LARGE:
+            return torch.threshold(x, 0, 0)  # unlike relu, it lets its output be changed in place
         return activate(self.formula, x, self.parameter_values(), self.channel_dim)
 
     def extra_repr(self) -> str:

@@ -86,7 +86,8 @@ def _made_by(maker: Callable[..., Any], layout: dict[str, int | None]) -> nn.Mod
     try:
         made = maker(**given)
     except TypeError as error:
-        if given or "channels" in names or isinstance(getattr(maker, "func", maker), type):
+        is_class = isinstance(getattr(maker, "func", maker), type)
+        if is_class or "channels" in names or (inspect.isfunction(maker) and not names):
             raise NonlinError(f"Cannot make a {_name(maker)}: {error}") from error
         return Function(maker)  # it wants an argument: the tensor
     if not isinstance(made, nn.Module):
