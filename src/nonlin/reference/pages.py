@@ -27,7 +27,10 @@ def typeset(latex: str, block: bool = False) -> Markup:
 
     A block is set at display size. It wraps between its terms, and scrolls if one is too wide.
     """
-    mathml = _CONVERTER.convert_with_local_state(latex, displaystyle=False)
+    # The font's prime is raised already; as a superscript it would float away.
+    mathml = _CONVERTER.convert_with_local_state(
+        latex.replace("'", r"\text{′}"), displaystyle=block
+    )
     if not block:
         return Markup(mathml)
     # MathML has no line breaking of its own, so each term becomes an element.

@@ -11,7 +11,6 @@ from nonlin.catalogue import Activation, get
 from nonlin.errors import NonlinError
 from nonlin.reference.charts import (
     COLOURS,
-    MUTED,
     RULE,
     Chart,
     chart_style,
@@ -49,7 +48,7 @@ def plot(
     columns, lines = legend_shape(labels, panels=derivatives + 1)
     chart = Chart(4.6 * (derivatives + 1), 3.5 + 0.22 * lines)
     # Many functions coincide in places; each is thinner than the last, so that none is hidden.
-    widths = np.linspace(min(3.2, 1.2 + 0.6 * len(functions)), 1.2, len(functions))
+    widths = np.linspace(min(2.8, 1.2 + 0.6 * len(functions)), 1.2, len(functions))
     for order, axes in enumerate(chart.subplots(1, derivatives + 1, squeeze=False)[0]):
         traces = [trace(f, order, span) for f in functions]
         drawn = [
@@ -95,7 +94,7 @@ def plot_learned(
             y = f.formula.functions("numpy", "float64").value(x[:, None], *values[:, channels])
         faint = {"linewidth": 0.8, "alpha": 0.45} if len(channels) > 1 else {}
         after = axes.plot(x, y, color=COLOURS[0], **faint)[0]
-        before = axes.plot(start.x, start.y, color=MUTED, linewidth=1.1, dashes=(4, 2))[0]
+        before = axes.plot(start.x, start.y, color=COLOURS[1], linewidth=1.1, dashes=(4, 2))[0]
         axes.set_title(literal(layer, width=28, lines=2), fontsize=9.5)
         axes.set(xlim=span, xlabel=_share(len(channels), values.shape[1], "channels"))
         _mark_origin(axes)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nonlin.catalogue.properties.measured import Array
 from nonlin.catalogue.properties.record import number
@@ -31,12 +32,11 @@ class Sketch:
 def sketch(traces: list[Trace], span: Span, width: int, height: int) -> Sketch:
     heights = heights_for(traces)
 
-    def across(x: Array | float) -> Array:
-        return np.round((x - np.float64(span[0])) / (span[1] - span[0]) * width, 1)
+    def across(x: ArrayLike) -> Array:
+        return _scaled(x, span[0], span[1], width)
 
-    def down(y: Array | float) -> Array:
-        share = (np.float64(heights[1]) - y) / (heights[1] - heights[0])
-        return np.round(np.clip(share, -1, 2) * height, 1)
+    def down(y: ArrayLike) -> Array:
+        return _scaled(y, heights[1], heights[0], height)
 
     return Sketch(
         width,
@@ -46,6 +46,13 @@ def sketch(traces: list[Trace], span: Span, width: int, height: int) -> Sketch:
         x_ticks=[Tick(float(across(x)), number(x)) for x in _round_numbers(span)],
         y_ticks=[Tick(float(down(y)), number(y)) for y in _round_numbers(heights)],
     )
+
+
+def _scaled(values: ArrayLike, start: float, end: float, pixels: int) -> Array:
+    """What is far outside the box is brought nearer: browsers drop paths with huge numbers."""
+    size = abs(end - start)
+    shares = np.sign(end - start) * np.clip(np.subtract(values, start), -2 * size, 2 * size) / size
+    return np.asarray(np.round(shares * pixels, 1) + 0.0)
 
 
 def _path(x: Array, y: Array) -> str:

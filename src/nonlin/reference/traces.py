@@ -11,6 +11,7 @@ from nonlin.catalogue.properties import Properties
 from nonlin.catalogue.properties.measured import Array
 
 Span = tuple[float, float]
+_TALLEST = 1e150  # so that arithmetic on the axes cannot overflow
 _USUAL_REACH, _FARTHEST_REACH = 4.0, 20.0
 
 
@@ -33,13 +34,13 @@ def span_for(activations: Iterable[Activation]) -> Span:
 def trace(f: Activation, order: int, span: Span, points: int = 801) -> Trace:
     """Return the line of the function (order 0) or of one of its derivatives."""
     low, high = span
-    breaks = np.array([x for x in _breaks(f.properties, order=2) if low < x < high])
+    breaks = np.array([x for x in f.properties.breaks if low < x < high])
     hair = (high - low) * 1e-9
     even = np.linspace(low, high, points)
     x = np.unique(np.concatenate([even, breaks - hair, breaks, breaks + hair]))
     values = f(x)
     y = np.where(np.isfinite(values), f.derivative(x, order=order) if order else values, np.nan)
-    y[np.isinf(y) | np.isin(x, _breaks(f.properties, order))] = np.nan
+    y[(abs(y) > _TALLEST) | np.isin(x, _breaks(f.properties, order))] = np.nan
     shown = y[np.isfinite(y) & np.isin(x, even)]
     if not len(shown):
         return Trace(x, y, (0.0, 0.0))
@@ -58,6 +59,8 @@ def heights_for(traces: Sequence[Trace]) -> Span:
 
 def _breaks(shape: Properties, order: int) -> list[float]:
     """Return the points across which the derivative of this order must not be joined up."""
+    if order == 2:
+        return list(shape.breaks)
     points = [point.x for point in shape.discontinuities]
     points += [end for part in shape.domain for end in (part.low, part.high) if math.isfinite(end)]
     return points + [kink.x for kink in shape.kinks] if order else points

@@ -36,7 +36,8 @@ class _Joint(NamedTuple):
 
     @property
     def continuous(self) -> bool:
-        meets = self.value is None or agree(self.left, self.value)
+        # x is within rounding of the break, so its value may belong to either side.
+        meets = self.value is None or agree(self.left, self.value) or agree(self.value, self.right)
         return self.defined and meets and agree(self.left, self.right)
 
 
@@ -66,6 +67,7 @@ def analyse(tree: Node) -> Properties:
         largest_slope=slopes and max(abs(slope.value) for slope in slopes),
         saturation=(_saturation(left, function.flat[0]), _saturation(right, function.flat[-1])),
         gain=integrate_gain(function, breaks.landmarks),
+        breaks=tuple(joint.x for joint in joints),
         endless=breaks.endless,
         estimates=_SAMPLED if breaks.certain else _SAMPLED | _STRUCTURAL,
     )
@@ -124,11 +126,16 @@ def _direction(least: float, greatest: float, joints: list[_Joint]) -> Direction
 
 
 def _kinks(function: Survey, joints: list[_Joint]) -> tuple[Kink, ...]:
-    return tuple(
-        Kink(joint.x, _plain(left.limit), _plain(right.limit))
-        for joint, (left, right) in zip(joints, function.derivative.sides, strict=True)
-        if joint.interior and joint.continuous and not agree(left.limit, right.limit)
-    )
+    kinks = []
+    for index, joint in enumerate(joints):
+        # On a flat piece the slope's own formula may be 0/0, as that of sqrt(relu(x)) is.
+        left, right = (
+            side.limit or (Estimate(0.0) if function.flat[piece] else None)
+            for piece, side in enumerate(function.derivative.sides[index], start=index)
+        )
+        if joint.interior and joint.continuous and not agree(left, right):
+            kinks.append(Kink(joint.x, _plain(left), _plain(right)))
+    return tuple(kinks)
 
 
 def _smoothness(function: Survey, joints: list[_Joint]) -> tuple[float, bool]:

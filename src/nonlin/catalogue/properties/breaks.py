@@ -31,8 +31,12 @@ class Breaks(NamedTuple):
     points: Array
     landmarks: Array
     """The points, and those near which a narrow feature may hide: 1000 in exp(−(x − 1000)²)."""
-    certain: bool
-    """Whether every guard is a straight line, whose zero no search can miss."""
+    guards: list[Node]
+
+    @property
+    def certain(self) -> bool:
+        """Whether every guard is a straight line, whose zero no search can miss."""
+        return not any(differentiate(guard).varies for guard in self.guards)
 
     @property
     def endless(self) -> bool:
@@ -40,7 +44,8 @@ class Breaks(NamedTuple):
 
 
 def find_breaks(tree: Node) -> Breaks:
-    points, certain = np.empty(0), True
+    points = np.empty(0)
+    guards: list[Node] = []
     landmarks: dict[Node, Array] = {}
     for node in walk(tree):
         marks = distinct(np.zeros(1), *(landmarks[arg] for arg in node.args))
@@ -50,11 +55,12 @@ def find_breaks(tree: Node) -> Breaks:
         for guard in _guards(node):
             slope = differentiate(guard)
             if slope.varies:  # it may touch zero, or cross it twice, between two samples
-                marks, certain = distinct(marks, zeros(curve_of(slope), marks)), False
+                marks = distinct(marks, zeros(curve_of(slope), marks))
+            guards.append(guard)
             found = zeros(curve_of(guard), marks)
             points, marks = distinct(points, found), distinct(marks, found)
         landmarks[node] = marks
-    return Breaks(points, np.union1d(landmarks[tree], points), certain)
+    return Breaks(points, np.union1d(landmarks[tree], points), list(dict.fromkeys(guards)))
 
 
 def _guards(node: Node) -> list[Node]:

@@ -13,17 +13,17 @@ import numpy as np
 from nonlin.catalogue.properties.measured import EPSILON, Array, Curve, Samples
 from nonlin.formula import Node, walk
 from nonlin.formula.codegen import Writer, compile_source
-from nonlin.formula.evaluation import expand
-from nonlin.formula.operators import OPERATORS
-from nonlin.formula.tree import apply, substitute, symbol
+from nonlin.formula.evaluation import evaluate
+from nonlin.formula.splines import SPLINES
+from nonlin.formula.tree import apply, symbol
 
 _UNDERFLOW = float(np.finfo(np.float64).smallest_normal)
 _EXACT = np.zeros(())
+_SPLINES = {spline.name for spline in SPLINES}
 
 
 def curve_of(tree: Node) -> Curve:
     """Return the function of a tree in which x is the only symbol."""
-    tree = substitute(tree, {}, _spelled_out)
     nodes = list(walk(tree))
     last_user = {arg: node for node in nodes for arg in node.args}
 
@@ -33,7 +33,7 @@ def curve_of(tree: Node) -> Curve:
             if node.args:
                 known[node] = _operate(node, [known[arg] for arg in node.args])
             else:
-                known[node] = Samples(x if node.varies else np.array(node.value), _EXACT)
+                known[node] = Samples(x if node.varies else np.array(evaluate(node, {})), _EXACT)
             for arg in set(node.args):
                 if last_user[arg] is node:
                     del known[arg]
@@ -42,27 +42,22 @@ def curve_of(tree: Node) -> Curve:
     return curve
 
 
-def _spelled_out(op: str, *args: Node) -> Node:
-    """A spline cancels inside, so its error must be followed step by step; π becomes a number."""
-    is_compound = not args or callable(OPERATORS[op].definition)
-    return expand(op, args) if is_compound else apply(op, *args)
-
-
 def _operate(node: Node, args: Sequence[Samples]) -> Samples:
-    """A condition's noise is whether it could go either way."""
     function = _operator(node.op, len(args))
     inputs = [arg.values for arg in args]
     values = function(*inputs)
-    noise = np.False_ if node.is_condition else 2 * EPSILON * abs(values) + _UNDERFLOW
+    if node.is_condition or node.op == "sign":
+        return Samples(values, _EXACT)
+    noise = 2 * EPSILON * abs(values) + _UNDERFLOW
+    if node.op in _SPLINES:  # its coefficients cancel inside it
+        noise += 32 * EPSILON * max(map(abs, inputs[1:]))
     for index, (value, doubt) in enumerate(args):
-        if doubt is _EXACT:
-            continue
-        moves = [value ^ doubt] if node.args[index].is_condition else [value - doubt, value + doubt]
-        results = [function(*inputs[:index], moved, *inputs[index + 1 :]) for moved in moves]
-        if node.is_condition:
-            noise = noise | (results[0] != values) | (results[-1] != values)
-        else:
-            noise = noise + np.fmax(abs(results[0] - values), abs(results[-1] - values))
+        if doubt is not _EXACT and node.op not in ("floor", "ceil"):
+            below, above = (
+                function(*inputs[:index], moved, *inputs[index + 1 :])
+                for moved in (value - doubt, value + doubt)
+            )
+            noise += np.fmax(abs(below - values), abs(above - values))
     return Samples(values, noise)
 
 

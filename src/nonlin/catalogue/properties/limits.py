@@ -24,16 +24,22 @@ def at_infinity(curve: Curve) -> tuple[Approach, Approach]:
     return _approach(curve(-_OUTWARD)), _approach(curve(_OUTWARD))
 
 
-def beside(curve: Curve, points: Array) -> list[tuple[Approach, Approach]]:
-    """Return the approach from the left and from the right to each of the sorted points."""
+def paths_to(points: Array) -> Array:
+    """Return x[point, side, step], closing in on each sorted point from the left and the right."""
     gaps = np.diff(points, prepend=-np.inf, append=np.inf)
     farthest = np.minimum(np.minimum(gaps[:-1], gaps[1:]), np.maximum(abs(points), 1)) / 2
     nearest = np.maximum(8 * EPSILON * abs(points), 1e-60 * farthest)
     distances = np.exp(np.linspace(np.log(farthest), np.log(nearest), _STEPS_INWARD, axis=1))
-    values, noise = curve(points[:, None, None] + np.stack([-distances, distances], axis=1))
+    paths: Array = points[:, None, None] + np.stack([-distances, distances], axis=1)
+    return paths
+
+
+def along(curve: Curve, paths: Array) -> list[tuple[Approach, Approach]]:
+    """Return each point's approach from the left and from the right. A NaN step is skipped."""
+    values, noise = curve(paths)
     return [
         (_approach(Samples(near[0], doubt[0])), _approach(Samples(near[1], doubt[1])))
-        for near, doubt in zip(values, noise, strict=True)
+        for near, doubt in zip(np.where(np.isnan(paths), np.nan, values), noise, strict=True)
     ]
 
 

@@ -95,8 +95,10 @@ class Properties:
     """Hard: constant from some point on. Soft: tends to a constant."""
     gain: float | None
     """1 / sqrt(E[f(z)²]) for standard normal z; None if that is not a positive number."""
+    breaks: tuple[float, ...]
+    """Every point at which the formula may stop being smooth, whether or not it does."""
     endless: bool
-    """Whether special points go on beyond those listed, as a periodic function's do."""
+    """Whether the breaks go on beyond those listed, as a periodic function's do."""
     estimates: frozenset[str]
     """The attributes that come from sampling, which can miss a very narrow feature."""
 

@@ -29,10 +29,12 @@ class Pieces:
         points = breaks.points
         grid = np.union1d(grid_around(breaks.landmarks), (points[:-1] + points[1:]) / 2)
         self.grid = np.setdiff1d(grid, points)
-        # A power such as x^x has values at the negative integers, but at nothing around them.
-        fractional = self.grid % 1 != 0
-        telling = fractional | ~self.any_within(fractional)[self.index(self.grid)]
-        self.defined = self.any_within(telling & ~np.isnan(curve_of(tree)(self.grid).values))
+        self.defined = np.isfinite(curve_of(tree)(_typical(points)).values)
+        self.paths = limits.paths_to(points)
+        for guard in breaks.guards:
+            # Very near a break, rounding may choose the wrong piece: stop short of that.
+            unsure = curve_of(guard)(self.paths).signs == 0
+            self.paths[unsure & ~unsure[..., :1]] = np.nan
 
     def index(self, x: Array) -> np.ndarray:
         return np.searchsorted(self.breaks.points, x)
@@ -40,6 +42,15 @@ class Pieces:
     def any_within(self, holds: np.ndarray) -> np.ndarray:
         """Return, for each piece, whether something holds at any of its points of the grid."""
         return np.isin(np.arange(len(self.breaks.points) + 1), self.index(self.grid[holds]))
+
+
+def _typical(points: Array) -> Array:
+    """Return a point in each piece: near 0, where nothing overflows, and not a whole number."""
+    lows, highs = np.append(-np.inf, points), np.append(points, np.inf)
+    nearest = np.clip(0, lows, highs)
+    reach = np.maximum(1, 1e-6 * abs(nearest))
+    room = np.where(highs > -lows, highs, lows) - nearest
+    return np.asarray(nearest + 0.4142 * np.clip(room, -reach, reach))
 
 
 class Survey:
@@ -70,13 +81,13 @@ class Survey:
     @cached_property
     def sides(self) -> list[tuple[Approach, Approach]]:
         """How the tree approaches each break, from the left and from the right."""
-        return limits.beside(self, self.pieces.breaks.points)
+        return limits.along(self, self.pieces.paths)
 
     @cached_property
     def flat(self) -> np.ndarray:
         """For each piece, whether the tree is constant on it."""
-        slopes = self.derivative.sampled
-        return self.pieces.defined & ~self.pieces.any_within(slopes.signs != 0)
+        sloping = self.pieces.any_within(self.derivative.sampled.signs != 0)
+        return np.where(sloping, False, self.pieces.defined)
 
     def extremes(self, also_attained: list[Estimate | None]) -> tuple[Extreme, Extreme] | None:
         """Return the infimum and the supremum over the pieces and some further values."""

@@ -47,10 +47,11 @@ def distinct(*groups: Array) -> Array:
 
 
 def _narrow(curve: Curve, low: Array, high: Array, sign_at_low: Array) -> Array:
-    rows = np.arange(len(low))
+    rows, holds_zero = np.arange(len(low)), (low <= 0) & (high >= 0)
     for _ in range(_ROUNDS):
         x = low[:, None] + (high - low)[:, None] * _SECTIONS
         x[:, -1] = high
         first_changed = np.argmax(curve(x).values * sign_at_low[:, None] <= 0, axis=1)
         low, high = x[rows, first_changed - 1], x[rows, first_changed]
+    high = np.where(holds_zero, 0.0, high)  # or the zero would be where the curve underflows
     return np.array([Estimate(float(zero), 2 * EPSILON * abs(zero)).plain for zero in high])
