@@ -53,11 +53,24 @@ def compare(
 
 
 def reproduce(
-    *, seeds: int = 5, epochs: int | None = None, out: PathLike | None = None, **where: Any
+    *,
+    seeds: int | Sequence[int] = 5,
+    epochs: int | None = None,
+    out: PathLike | None = None,
+    engine: str | None = None,
+    precision: str | None = None,
+    keep_models: bool | None = None,
+    **where: Any,
 ) -> Results:
     """Run the paper's study. `where` takes `compare`'s workers, device, ray and progress."""
-    command = _call("reproduce", seeds=seeds, epochs=epochs, out=out)
-    return Request.for_paper({"seeds": seeds, "epochs": epochs}, out, command).run(**where)
+    settings = {
+        "seeds": seeds,
+        "epochs": epochs,
+        "engine": engine,
+        "precision": precision,
+        "keep_models": keep_models,
+    }
+    return Request.for_paper(settings, out, _call("reproduce", **settings, out=out)).run(**where)
 
 
 def run(file: PathLike, *, out: PathLike | None = None, **where: Any) -> Results:

@@ -3,7 +3,7 @@
 import itertools
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, KeysView, Mapping
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError, field_validator
@@ -20,7 +20,7 @@ _SMALLEST_MARGIN = 0.05
 
 def listed(value: Any) -> list[Any]:
     """Wherever one value may stand, so may a list of values to try."""
-    if isinstance(value, list | tuple | range):
+    if isinstance(value, list | tuple | range | KeysView | Iterator):
         return list(value)
     return list(value.tolist()) if getattr(value, "ndim", None) == 1 else [value]
 

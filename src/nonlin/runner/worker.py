@@ -13,7 +13,6 @@ from typing import Any
 
 import nonlin
 from nonlin.errors import NonlinError
-from nonlin.kernels.threads import set_threads
 from nonlin.runner.messages import Finished, Job, News, Order, Progress, Ready, Refused, Threads
 
 _REPORT_SECONDS = 0.2
@@ -36,6 +35,8 @@ class Trainer:
         self._next_report = 0.0
 
     def accept(self, order: Order) -> None:
+        from nonlin.kernels.threads import set_threads
+
         if isinstance(order, Threads):
             set_threads(order.count)
         else:
