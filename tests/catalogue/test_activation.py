@@ -121,6 +121,8 @@ def test_with_parameters():
         ("elu(x, alpha=x)", {}, "cannot depend on x"),
         ("x + leaky_relu(0.2)", {}, r"leaky_relu\(x, "),
         ("elu; alpha=2", {}, "does not use 'alpha'"),
+        ("x if x > threshold else 0", {}, "add '; threshold=1'"),
+        ("+".join(["(" + "+".join(["prelu(x)"] * 20) + ")"] * 20), {}, "at most 256"),
         ("3", {}, "does not depend on x"),
         ("a\x1b[31m: x", {}, "printable"),
         ("gelu(" * 30 + "x" + ")" * 30, {}, "written out"),

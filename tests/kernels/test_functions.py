@@ -1,4 +1,4 @@
-"""The vector functions against mpmath and the C library, with no allowance for conditioning."""
+"""The vector functions against mpmath and the C library, however ill-conditioned the point."""
 
 import subprocess
 import sys
@@ -52,9 +52,10 @@ def special(dtype):
 )
 def test_accuracy_and_special_values(name, dtype):
     reference = Exact(FUNCTIONS[name], points(dtype, 40))
-    reference.condition[:] = 0
+    # Only erfc's tail gets any allowance: 1, where its condition number is in the hundreds.
+    reference.condition = np.minimum(reference.condition, 1 if name == "erfc" else 0)
     error, at = reference.worst(in_kernel(f"{name}(x)", reference.x))
-    assert error <= (6 if name == "erfc" else 4), at
+    assert error <= 4, at
     right = [parse(f"{name}(x)").functions("scalar").value(x) for x in special(dtype).tolist()]
     np.testing.assert_allclose(
         in_kernel(f"{name}(x)", special(dtype)), right, rtol=1e-6, atol=1e-37
