@@ -17,6 +17,11 @@ def normal_tail(q: mp.mpf) -> mp.mpf:
     return ((z + 4) * mp.ncdf(-z) * mp.exp(z * z / 2) - 2) / q
 
 
+def erfc_tail(q: mp.mpf) -> mp.mpf:
+    z = 3 * q / (1 - q)
+    return ((1 + 2 * z) * mp.erfc(z) * mp.exp(z * z) - 1) / q
+
+
 def odd_part(function: Callable[[mp.mpf], mp.mpf]) -> Callable[[mp.mpf], mp.mpf]:
     """P such that function(s) = s + s³·P(s²)."""
     return lambda y: (function(mp.sqrt(y)) / mp.sqrt(y) - 1) / y
@@ -41,6 +46,12 @@ FITS = {
         normal_tail,
         (0, 13.3 / 17.3, 9),
         (0, 37.7 / 41.7, 23),
+    ),
+    "ERFC": (
+        "erfc(z) = exp(−z²)·(1 + q·P(q))/(1 + 2z), where q = z/(z + 3)",
+        erfc_tail,
+        (0, 9.4 / 12.4, 11),
+        (0, 26.7 / 29.7, 24),
     ),
     "ERF": (
         "erf(s) = s + s·P(s²)",

@@ -66,7 +66,7 @@ def test_common_kernels(spec):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("spec", REFERENCES)
+@pytest.mark.parametrize("spec", DEFINITIONS)
 def test_every_route_at_many_points(spec, dtype):
     routes = through_small_arrays, through_large_arrays, through_autograd, through_stock_autograd
     check(spec, dtype, MANY, *routes)

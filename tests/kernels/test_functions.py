@@ -52,7 +52,7 @@ def special(dtype):
 )
 def test_accuracy_and_special_values(name, dtype):
     reference = Exact(FUNCTIONS[name], points(dtype, 40))
-    # Only erfc's tail gets any allowance: 1, where its condition number is in the hundreds.
+    # Only erfc gets an allowance, of at most 1: in its tail the condition number is over 100.
     reference.condition = np.minimum(reference.condition, 1 if name == "erfc" else 0)
     error, at = reference.worst(in_kernel(f"{name}(x)", reference.x))
     assert error <= 4, at

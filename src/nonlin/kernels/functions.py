@@ -8,7 +8,7 @@ import builtins
 import math
 
 from nonlin.kernels.flow import Variable, when
-from nonlin.kernels.functions_coefficients import ATAN, COS, ERF, NORMAL_TAIL, SIN
+from nonlin.kernels.functions_coefficients import ATAN, COS, ERF, ERFC, NORMAL_TAIL, SIN
 from nonlin.kernels.functions_exp import FORMATS, decay, decay_m1, horner, polynomial, small_log1p
 from nonlin.kernels.functions_exp import exp as exp
 from nonlin.kernels.functions_exp import expm1 as expm1
@@ -102,30 +102,25 @@ def _gaussian(x: Lanes) -> Lanes:
     return decay(-0.5 * x * x)
 
 
-def _tail_ratio(z: Lanes) -> Lanes:
-    """Φ(−z)·exp(z²/2), for z ≥ 0."""
-    z = lesser(z, 40)
-    t = 1 / (z + 4)
-    return t * horner(z * t, (*NORMAL_TAIL[z.dtype], 2))
-
-
 def normal_pdf(x: Lanes) -> Lanes:
     return _gaussian(x) * (1 / math.sqrt(math.tau))
 
 
 def normal_cdf(x: Lanes) -> Lanes:
-    tail = _gaussian(x) * _tail_ratio(abs(x))
+    z = lesser(abs(x), 40)
+    t = 1 / (z + 4)
+    tail = _gaussian(x) * (t * horner(z * t, (*NORMAL_TAIL[x.dtype], 2)))
     return where(x < 0, tail, 1 - tail)
 
 
 def _erfc_of_size(x: Lanes) -> Lanes:
+    """Closer than `normal_cdf`, for the price of a second division."""
     z = lesser(40, abs(x))
-    square = z * z
-    shifted = z + math.sqrt(8)
-    # `_tail_ratio` at √2·z, at the price of a second division for fewer roundings.
-    ratio = horner(z / shifted, [math.sqrt(2) * c for c in (*NORMAL_TAIL[z.dtype], 2)]) / shifted
+    q, square = z / (z + 3), z * z
+    excess = q * polynomial(q, ERFC)
+    excess = fma(1 + excess, fma(-z, z, square), excess)  # makes up for the square's rounding
     gaussian = decay(-square)
-    return fma(gaussian, ratio, gaussian * ratio * fma(-z, z, square))  # for the square's rounding
+    return fma(gaussian, excess, gaussian) / fma(z, 2, 1)
 
 
 def erf(x: Lanes) -> Lanes:
