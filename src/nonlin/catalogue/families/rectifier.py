@@ -31,7 +31,7 @@ DEFINITIONS = (
         keywords={"negative_slope": "alpha", "slope": "alpha"},
         differences=(
             "Keras's leaky_relu function has a slope of 0.2, and its LeakyReLU layer 0.3.",
-            "JAX and Keras take slope 1 at x = 0.",
+            "JAX takes slope 1 at x = 0.",
         ),
     ),
     Definition(
