@@ -43,7 +43,7 @@ def our_losses(classifier: Classifier, batches: list[Batch], dtype: torch.dtype)
     optimizer, losses = Optimizer(network, PAPER), []
     for step, (images, labels) in enumerate(batches):
         loss = F.cross_entropy(network(images.permute(0, 3, 1, 2).to(dtype) / 255), labels)
-        loss.backward()
+        torch.autograd.backward(loss)
         optimizer.step(step, len(batches))
         losses.append(loss.item())
     return losses

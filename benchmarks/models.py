@@ -6,6 +6,8 @@ Target: a geometric mean of 1.3x for each model, and no trial slower.
 """
 
 import argparse
+import ctypes
+import platform
 import time
 from collections.abc import Callable
 from functools import partial
@@ -49,12 +51,21 @@ def cpu_seconds(trial: Callable[[], object]) -> float:
     return time.process_time() - started
 
 
+def keep_freed_memory() -> None:
+    """Give both sides the allocator settings of nonlin's workers."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 25)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=list(STEPS))
     parser.add_argument("--quick", action="store_true", help="two steps with ReLU")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
+    keep_freed_memory()
     rows: list[tuple[object, ...]] = []
     for model in arguments.models:
         data, ratios = noise(2 if arguments.quick else STEPS.get(model, 12)), []

@@ -34,7 +34,7 @@ def trial_of(activation: str, model: str, data: Dataset, recipe: Recipe) -> Tria
 
 def stock_network(activation: str, model: str, data: Dataset) -> nn.Module:
     """Channels-last, with PyTorch's activation and dropout. Run it in the reference engine."""
-    function = {"spline": spline, "swish": F.silu}.get(activation) or getattr(F, activation)
+    function = spline if activation == "spline" else getattr(F, activation.replace("swish", "silu"))
     network = resolve(model).build(
         lambda *_, **__: Function(function), input_shape(data), len(data.classes)
     )
@@ -67,16 +67,17 @@ def stock_trial(
     @torch.no_grad()
     def accuracy(images: Tensor, labels: Tensor) -> float:
         network.eval()
-        batches = images.split(recipe.batch_size if device == "cpu" else 1000)
+        batches = torch.split(images, recipe.batch_size if device == "cpu" else 1000)
         guesses = torch.cat([network(_scaled(batch)).argmax(1) for batch in batches])
         return (guesses == labels).float().mean().item()
 
     with execution("reference"):
         for _ in range(recipe.epochs):
             network.train()
-            for batch in torch.randperm(len(labels), device=device).split(recipe.batch_size):
+            for batch in torch.split(torch.randperm(len(labels), device=device), recipe.batch_size):
                 optimizer.zero_grad()
-                F.cross_entropy(forward(_scaled(images[batch])), labels[batch]).backward()
+                loss = F.cross_entropy(forward(_scaled(images[batch])), labels[batch])
+                torch.autograd.backward(loss)
                 optimizer.step()
             accuracy(*validation)
         return accuracy(*test)

@@ -184,6 +184,7 @@ def test_a_faulty_file_is_explained(tmp_path, text, name, message):
     [
         (lambda act: nn.Sequential(nn.Flatten(), nn.Linear(64, 10), nn.ReLU()), "never runs"),
         (lambda act: nn.Sequential(nn.Flatten(), act(), nn.Linear(64, 7)), r"not \(2, 7\)"),
+        (lambda act: nn.Sequential(nn.Flatten(), act), "with the parentheses"),
         (lambda act: [act()], "must return a torch.nn.Module"),
         (lambda act: act(torch.ones(1)), "maker of modules"),
     ],
@@ -226,3 +227,26 @@ def test_the_given_weights_are_part_of_the_identity():
     assert resolve(model).identity == resolve(given_model()).identity
     model[3].bias.data[0] += 1e-6
     assert resolve(model).identity != resolve(given_model()).identity
+
+
+class Mixed(nn.Module):
+    """Activations as a function call and inside PyTorch's Transformer layer."""
+
+    def __init__(self):
+        super().__init__()
+        self.embed, self.head = nn.Linear(8, 8), nn.Linear(64, 10)
+        self.encoder = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+
+    def forward(self, x):
+        return self.head(self.encoder(torch.relu(self.embed(x[:, 0]))).flatten(1))
+
+
+def test_fine_tuning_reaches_activations_that_are_not_modules():
+    outcome = run("prelu", pickle.loads(pickle.dumps(resolve(Mixed()))), Recipe(epochs=1))
+    assert len(outcome.learned) == len(outcome.epochs[0].layers) == 2
+    assert all(values["alpha"] != [0.25] for values in outcome.learned.values())
+
+
+def test_a_given_model_without_activations_is_refused():
+    with pytest.raises(NonlinError, match="Found no activation"):
+        run("tanh", nn.Sequential(nn.Flatten(), nn.Linear(64, 10)))

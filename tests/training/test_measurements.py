@@ -39,6 +39,14 @@ def test_a_unit_of_an_image_is_a_channel():
     assert (layer.dead, layer.saturated) == (0.75, pytest.approx(71 / 72))
 
 
+@pytest.mark.parametrize(("activation", "flat"), [(torch.sqrt, 0), (lambda x: (x > 0).float(), 1)])
+def test_a_nan_slope_is_not_flat_and_a_step_is(activation, flat):
+    network = nn.Sequential(trial_factory(activation, 0)(), nn.Linear(2, 2))
+    probe = -torch.ones(1, 2), torch.tensor([0])
+    (layer,) = diagnose(Classifier(network, Task((2,), "ab")), probe)
+    assert layer.dead == layer.saturated == flat
+
+
 def test_a_module_used_twice_is_seen_twice():
     shared = trial_factory("relu", 0)()
     classifier = Classifier(nn.Sequential(shared, shared), Task((2,), "ab"))

@@ -11,18 +11,19 @@ from nonlin.training.optimizer import Optimizer
 
 
 def test_adam_is_the_one_in_keras():
-    model = nn.Linear(4, 1, bias=False)
+    model = nn.Linear(4, 1, bias=False).double()
     nn.init.zeros_(model.weight)
     optimizer = Optimizer(model, Recipe())
+    beta_1, beta_2 = np.float32([0.9, 0.999]).tolist()
     expected = mean = square = 0
     for step in range(5):
         gradient = np.array([[1e-6, -1e-8, 1e-3, 1]]) * (step + 1)
-        model.weight.grad = torch.tensor(gradient, dtype=torch.float32)
+        model.weight.grad = torch.tensor(gradient)
         optimizer.step(step, 5)
         mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
-        rate = 1e-3 * np.sqrt(1 - 0.999 ** (step + 1)) / (1 - 0.9 ** (step + 1))
+        rate = 1e-3 * np.sqrt(1 - beta_2 ** (step + 1)) / (1 - beta_1 ** (step + 1))
         expected -= rate * mean / (np.sqrt(square) + 1e-7)
-        np.testing.assert_allclose(model.weight.detach(), expected, rtol=1e-4)
+        np.testing.assert_allclose(model.weight.detach(), expected, rtol=1e-12)
         assert model.weight.grad is None
 
 

@@ -123,7 +123,7 @@ def _contents(thing: Any) -> list[Any]:
 
 
 def _function_contents(function: FunctionType) -> list[Any]:
-    held = [function.__defaults__, function.__kwdefaults__]
+    held: list[Any] = [function.__defaults__, function.__kwdefaults__]
     held += [cell.cell_contents for cell in function.__closure__ or ()]
     if _in_library(function.__code__.co_filename):
         return [function.__module__, function.__qualname__, *held]

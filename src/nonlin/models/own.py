@@ -43,7 +43,15 @@ def _unpack(
 
 class Factory(_Own):
     def build(self, activation: MakeActivation, input_shape: Shape, classes: int) -> "nn.Module":
-        network = self.source(activation, **_wanted_facts(self.source, input_shape, classes))
+        try:
+            network = self.source(activation, **_wanted_facts(self.source, input_shape, classes))
+        except TypeError as error:
+            if "function is not a Module" not in str(error):
+                raise
+            raise NonlinError(
+                f"{self.name} uses a function as a layer. The activation that it receives makes "
+                "a module when called: write activation(), with the parentheses."
+            ) from None
         if not _is_network(network):
             raise NonlinError(
                 f"{self.name} must return a torch.nn.Module, not {type(network).__name__}."

@@ -62,8 +62,8 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x + self.attention(self.norm1(x))
-        change: Tensor = self.contract(self.activation(self.expand(self.norm2(x))))
-        return x + change
+        output: Tensor = x + self.contract(self.activation(self.expand(self.norm2(x))))
+        return output
 
 
 class VisionTransformer(nn.Module):

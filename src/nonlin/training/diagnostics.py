@@ -73,14 +73,16 @@ def _expendable(site: nn.Module, x: Tensor) -> Tensor:
 def _summary(name: str, site: nn.Module, x: Tensor, gradient: Tensor) -> LayerDiagnostics:
     x = x.detach().requires_grad_()
     output = site(_expendable(site, x))
-    (slope,) = torch.autograd.grad(output.sum(), x)
-    steep = _by_unit(slope).abs().ge_(FLAT_SLOPE).sum(0)
+    # A user's step function, say, is outside autograd.
+    slope = torch.autograd.grad(output.sum(), x)[0] if output.requires_grad else torch.zeros_like(x)
+    flat = _by_unit(slope).abs().lt_(FLAT_SLOPE)
+    flat_by_unit = flat.sum(0)
     values = _by_unit(x.detach())
     mean = values.mean()
     return LayerDiagnostics(
         name=name,
-        dead=1 - int(steep.count_nonzero()) / len(steep),
-        saturated=1 - steep.sum().item() / x.numel(),
+        dead=(flat_by_unit == len(flat)).sum().item() / len(flat_by_unit),
+        saturated=flat_by_unit.sum().item() / x.numel(),
         mean=_finite(mean.item()),
         spread=_root_mean_square(values - mean),
         gradient=_root_mean_square(_by_unit(gradient)),

@@ -140,7 +140,7 @@ def _train_epoch(
             with autocast(trial.precision, device):
                 scores = classifier(inputs)
                 loss = F.cross_entropy(scores, labels, label_smoothing=recipe.label_smoothing)
-            (loss + penalty(activations)).backward()
+            torch.autograd.backward(loss + penalty(activations))
             optimizer.step(step, steps)
 
             total_loss.add_(loss.detach(), alpha=len(labels))

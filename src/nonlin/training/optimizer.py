@@ -6,6 +6,7 @@ The classes in torch.optim wrap the same kernels, but take a second to import th
 import math
 from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -62,10 +63,17 @@ class Optimizer:
             return
         squares = [self._moments[parameter][1] for parameter in parameters]
         update = torch._fused_adam_ if self._recipe.optimizer == "adam" else torch._fused_adamw_
-        # Keras adds epsilon before the bias correction and PyTorch after; this makes it Keras's.
+        # Keras differs from PyTorch twice: it adds epsilon before the bias correction, and
+        # computes that correction from betas rounded to float32. These make the step Keras's.
         epsilon = _EPSILON / math.sqrt(1 - _BETA_2**count)
+        rounded = np.array([momentum, _BETA_2], np.float32).tolist()
+        rate *= _bias_correction(count, *rounded) / _bias_correction(count, momentum, _BETA_2)
         update(
             parameters, gradients, means, squares, [], [self._step] * len(parameters),
             lr=rate, beta1=momentum, beta2=_BETA_2, weight_decay=decay, eps=epsilon,
             amsgrad=False, maximize=False,
         )  # fmt: skip
+
+
+def _bias_correction(count: int, beta_1: float, beta_2: float) -> float:
+    return math.sqrt(1 - beta_2**count) / (1 - beta_1**count)
