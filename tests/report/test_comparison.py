@@ -113,6 +113,12 @@ def test_the_answer_names_the_cost_the_others_and_the_bad_runs(eventful):
     ]
 
 
+def test_a_difference_in_cost_that_is_only_noise_is_called_so(study, eventful):
+    equal = study.add("relu", RELU).add("gelu", plus(20, 22, 17, 21, 20)).load()
+    assert "to train (within noise)" in answer(compare(equal))[1]
+    assert "noise" not in answer(compare(eventful))[1]
+
+
 def test_a_higher_mean_is_not_called_a_win(study):
     study.add("relu", RELU).add("gelu", plus(20, -15, 4, 11, -5)).add("elu", plus(-9, 3, 1, 0, -4))
     assert answer(compare(study.load()))[0] == "No activation is shown to be better than relu."
@@ -128,7 +134,7 @@ def test_several_settings_get_average_ranks_and_wins(study):
         ("gelu", "1.33", "2", "2", "0", "0", "1"),
         ("relu", "1.67", "1", "–", "–", "–", "–"),
     ]
-    assert answer(comparisons)[0] == "gelu is better than relu in 2 of 3 settings."
+    assert answer(comparisons)[0] == "gelu is better than relu in 2 of 4 settings."
 
 
 def test_cautions_name_what_is_unfinished_failed_or_mixed(eventful, study):

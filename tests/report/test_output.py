@@ -105,8 +105,18 @@ def test_the_page_opens_with_the_answer_and_has_every_part(eventful, tmp_path):
 def test_diagnostics_say_why_sigmoid_stalls(eventful):
     (finding,) = layers.findings(layers.histories(compare(eventful)[0]))
     assert finding.startswith("With sigmoid, 100% of the units in layer 3 (dense) end dead")
-    assert "since epoch 1" in finding
+    assert "since epoch 1: the spread of their inputs grew from 0.2 to 99.5" in finding
     assert finding.endswith("layer 1 is 1.0e−9, against 1.0e−3 with gelu.")
+
+
+def test_inputs_that_overflowed_are_not_called_dead(study):
+    entry, outcome, where = study.add("exp(30*x)", [DIVERGED]).planned.pop()
+    sound, second, _ = outcome.initial_layers
+    broken = second.model_copy(update={"dead": 1.0, "spread": None, "gradient": None})
+    outcome = outcome.model_copy(update={"epochs": (), "initial_layers": (sound, broken)})
+    study.planned.append((entry, outcome, where))
+    found = layers.findings(layers.histories(compare(study.load())[0]))
+    assert found == ["With exp(30*x), the inputs overflow at layer 2 (conv2)."]
 
 
 @pytest.mark.parametrize(
@@ -129,15 +139,27 @@ def test_studies_with_little_to_compare(study, runs, opening):
     assert all(path.stat().st_size for path in report.export(results, "latex,md,csv,json"))
 
 
+def test_learned_shapes_and_every_figure_format(study):
+    learned = {"conv1": {"b": [0.4]}, "dense": {"b": [2.5]}}
+    study.add("relu", [0.6]).add("mine", [0.7], spec="x*sigmoid(b*x); b=learn(1)", learned=learned)
+    files = {path.name: path.read_bytes() for path in report.export(study.load(), "pdf,png,svg")}
+    figures = ("differences", "curves", "cost", "diagnostics", "functions", "learned")
+    for kind, start in {"pdf": b"%PDF", "png": b"\x89PNG", "svg": b"<?xml"}.items():
+        assert all(files[f"{figure}.{kind}"].startswith(start) for figure in figures)
+    assert b">conv1<" in files["learned.svg"]
+    assert b">mine<" in files["functions.svg"]
+
+
 def test_settings_past_the_budget_keep_their_tables(study, monkeypatch):
-    monkeypatch.setattr(page, "_CHART_BUDGET", 0)
+    monkeypatch.setattr(page, "_MOST_PANELS", 1)
     for model in ("mlp", "vgg"):
         study.add("relu", around(0.6, 2), model=model).add(
             "gelu", around(0.7, 2, seed=1), model=model
         )
     text = Text(report.write(study.load()).read_text("utf-8")).found
-    assert text["h3"].count("Ranking") == text["code"].count("nonlin report --all-charts") == 2
-    assert "Learning curves" not in text["h3"]
+    assert (text["h3"].count("Ranking"), text["h3"].count("Learning curves")) == (2, 1)
+    assert text["code"].count("nonlin report --all-charts") == 1
+    assert page.page(study.load(), all_charts=True).count("<h3>Learning curves") == 2
     names = {
         str(p.relative_to(study.folder.path / "export")) for p in report.export(study.load(), "tex")
     }

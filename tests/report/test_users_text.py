@@ -64,13 +64,12 @@ def test_markdown(results, tmp_path):
     assert all(f">{escape(text)}</t" in html for text in (*LABELS, *CLASSES))
 
 
-def compiled(folder, files):
+def compiled(folder, files, packages="booktabs,graphicx,longtable"):
     """Return the log and the text of an article that holds these tables and figures."""
     commands = {".tex": r"\input{%s}", ".pdf": r"\noindent\includegraphics[width=\linewidth]{%s}"}
     body = "\n\n".join(commands[path.suffix] % path.name + r"\clearpage" for path in files)
     (folder / "main.tex").write_text(
-        r"\documentclass{article}\usepackage[margin=1in]{geometry}"
-        r"\usepackage{booktabs,graphicx,longtable}"
+        rf"\documentclass{{article}}\usepackage{{{packages}}}"
         rf"\begin{{document}}{body}\end{{document}}"
     )
     options = {"cwd": folder, "capture_output": True, "text": True, "errors": "replace"}
@@ -89,6 +88,14 @@ def test_latex(results, tmp_path):
     assert "Overfull" not in log
     for piece in ("=1+1", "<b>a&amp;b</b>", "50%", "$x$", "[red]\\end{x}#", "*a*--σ", "<i>cat</i>"):
         assert piece in text
+
+
+@pytest.mark.heavy
+@needs_latex
+def test_a_wide_latex_table_shrinks_to_fit_and_needs_only_booktabs(eventful, tmp_path):
+    report.export(eventful, "latex", tmp_path)
+    assert "Overfull" not in compiled(tmp_path, [tmp_path / "ranking.tex"])[0]
+    assert "69.12" in compiled(tmp_path, [tmp_path / "ranking.tex"], "booktabs")[1]
 
 
 @pytest.mark.heavy

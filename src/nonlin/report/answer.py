@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from nonlin.report import wording
 from nonlin.report.comparison import Comparison, Contender, standings
 from nonlin.report.wording import count, listed
-from nonlin.stats import Verdict
+from nonlin.stats import Verdict, estimate
 from nonlin.study import Results
 
 
@@ -14,7 +14,7 @@ def answer(comparisons: list[Comparison]) -> list[str]:
     """Return the answer for a whole study in one sentence, then sentences that add to it."""
     if len(comparisons) == 1:
         return setting_answer(comparisons[0])
-    ranks, complete = standings(comparisons)
+    ranks, _ = standings(comparisons)
     if not ranks:
         done = sum(bool(comparison.ranked) for comparison in comparisons)
         return [
@@ -23,15 +23,16 @@ def answer(comparisons: list[Comparison]) -> list[str]:
         ]
     standing = next(iter(ranks.values()))
     leaders = [label for label in ranks if ranks[label].average_rank == standing.average_rank]
-    wins = Counter(c.label for each in complete for c, v in each.judged if v.outcome == "better")
-    baseline = listed(list(dict.fromkeys(each.baseline.label for each in complete)))
-    total = len(complete)
+    wins = Counter(c.label for each in comparisons for c, v in each.judged if v.outcome == "better")
+    baseline = listed(list(dict.fromkeys(each.baseline.label for each in comparisons)))
+    total = len(comparisons)
     first = f"No activation is shown to be better than {baseline} in any of {total} settings."
     if wins:
         winner = max(ranks, key=lambda label: wins[label])
         first = f"{winner} is better than {baseline} in {wins[winner]} of {total} settings."
     has = "has" if len(leaders) == 1 else "share"
-    return [first, f"{listed(leaders)} {has} the best average rank, {standing.average_rank:.2f}."]
+    second = f"{listed(leaders)} {has} the best average rank, {standing.average_rank:.2f}."
+    return [first, second, *_trouble(*comparisons)]
 
 
 def setting_answer(comparison: Comparison) -> list[str]:
@@ -91,9 +92,12 @@ def _cost(contender: Contender, baseline: Contender) -> list[str]:
     measures = {"train_seconds": "to train", "latency_ms": "for inference"}
     parts = []
     for measure, purpose in measures.items():
-        ratio = contender.mean(measure).mean / (baseline.mean(measure).mean or math.nan)
-        if math.isfinite(ratio):
-            parts.append(f"{ratio:.2f}× as long {purpose}")
+        own, usual = contender.measured(measure), baseline.measured(measure)
+        ratios = [own[seed] / usual[seed] for seed in own if own[seed] and usual.get(seed)]
+        if ratios:
+            change = estimate([math.log(ratio) for ratio in ratios])
+            doubt = " (within noise)" if abs(change.mean) <= change.error < math.inf else ""
+            parts.append(f"{math.exp(change.mean):.2f}× as long {purpose}{doubt}")
     return [f"It takes {listed(parts)}."] if parts else []
 
 
@@ -110,12 +114,14 @@ def _the_others(comparison: Comparison, leader: Contender) -> list[str]:
     return [f"Of the others, {'; '.join(parts)}."] if parts else []
 
 
-def _trouble(comparison: Comparison) -> list[str]:
+def _trouble(*comparisons: Comparison) -> list[str]:
     sentences = []
     for state, event in (("diverged", "diverged"), ("collapsed", "stayed at chance")):
-        hit = {c.label: len(getattr(c, state)) for c in comparison.ranked if getattr(c, state)}
+        hit = Counter(
+            c.label for each in comparisons for c in each.ranked for _ in getattr(c, state)
+        )
         if hit:
-            sentences.append(f"{count(sum(hit.values()), 'run')} of {listed(list(hit))} {event}.")
+            sentences.append(f"{count(hit.total(), 'run')} of {listed(list(hit))} {event}.")
     return sentences
 
 

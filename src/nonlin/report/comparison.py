@@ -1,5 +1,6 @@
 """From stored trials to ranked and judged activations. All other output is worded from these."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
@@ -116,7 +117,7 @@ class Comparison:
     @cached_property
     def ranked(self) -> list[Contender]:
         """Those that have a score, best first."""
-        return sorted((c for c in self.contenders if c.runs), key=lambda c: -c.accuracy.mean)
+        return sorted((c for c in self.contenders if c.runs), key=_shortfall)
 
     @cached_property
     def judged(self) -> list[tuple[Contender, Verdict]]:
@@ -128,7 +129,7 @@ class Comparison:
 
     def rank(self, contender: Contender) -> int:
         """Count from 1. Equal means share a rank."""
-        return 1 + sum(c.accuracy.mean > contender.accuracy.mean + 1e-12 for c in self.ranked)
+        return 1 + bisect_left(self.ranked, _shortfall(contender) - 1e-12, key=_shortfall)
 
 
 def compare(results: Results) -> list[Comparison]:
@@ -167,6 +168,10 @@ def standings(comparisons: list[Comparison]) -> tuple[dict[str, stats.Standing],
         return {}, []
     means = [{c.label: c.accuracy.mean for c in each.ranked} for each in complete]
     return stats.standings({label: [mean[label] for mean in means] for label in labels}), complete
+
+
+def _shortfall(contender: Contender) -> float:
+    return 1 - contender.accuracy.mean
 
 
 def _label(name: str, results: Results) -> str:

@@ -9,7 +9,6 @@ from nonlin.reference.wording import parameter_texts
 from nonlin.report.comparison import Comparison
 
 MOST_DRAWN = 60
-_MOST_PARAMETERS = 4
 
 
 class Card(NamedTuple):
@@ -22,8 +21,6 @@ class Card(NamedTuple):
     @property
     def parameters(self) -> str:
         texts = parameter_texts(self.function) if self.function else {}
-        if len(texts) > _MOST_PARAMETERS:
-            return f"{len(texts)} parameters, drawn at their first values"
         return "; ".join(f"{name}: {text}" for name, text in texts.items())
 
 

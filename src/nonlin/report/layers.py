@@ -43,6 +43,7 @@ def _history(contender: Contender) -> History | None:
             if layers:
                 measured = [(x.dead, x.saturated, x.spread, x.gradient) for x in layers]
                 values[run, epoch, : len(layers)] = measured
+    values[np.isnan(values[..., 2])] = np.nan  # Inputs that overflowed are neither dead nor alive.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # NaN in every seed
         medians = np.nanmedian(values, axis=0)
     return History(names, *np.moveaxis(medians, -1, 0))
@@ -74,16 +75,27 @@ def table(comparison: Comparison, found: dict[Contender, History]) -> Table:
 
 
 def findings(found: dict[Contender, History]) -> list[str]:
-    """Explain each activation whose units mostly died or whose gradient vanished, worst first."""
+    """Explain each that overflowed, lost most units or lost its gradient, worst first."""
     if not found:
         return []
     best, healthy = next(iter(found.items()))
     sentences = []
     for contender, history in reversed(found.items()):
-        facts = [_dead_layer(history), _vanished_gradient(history, healthy, best.label)]
+        facts = [
+            _overflow(history),
+            _dead_layer(history),
+            _vanished_gradient(history, healthy, best.label),
+        ]
         if any(facts):
-            sentences.append(f"With {contender.label}, {'; '.join(filter(None, facts))}.")
+            sentences.append(f"With {contender.label}, {'; and '.join(filter(None, facts))}.")
     return sentences
+
+
+def _overflow(history: History) -> str:
+    layers = np.flatnonzero(np.isnan(history.spread[-1]))
+    if not layers.size:
+        return ""
+    return f"the inputs overflow at layer {layers[0] + 1} ({history.layers[layers[0]]})"
 
 
 def _dead_layer(history: History) -> str:
@@ -93,9 +105,13 @@ def _dead_layer(history: History) -> str:
         return ""
     epoch = int(np.argmax(dead[:, layer] >= _MOSTLY))
     since = f"since epoch {epoch}" if epoch else "from the start"
+    first, last = history.spread[0, layer], history.spread[-1, layer]
+    cause = "their inputs lie"
+    if last > 10 * first:
+        cause = f"the spread of their inputs grew from {first:.2g} to {last:.3g}, out to"
     return (
         f"{dead[-1, layer]:.0%} of the units in layer {layer + 1} ({history.layers[layer]}) end "
-        f"dead, and most have been {since}: their inputs lie where the function is flat"
+        f"dead, most of them {since}: {cause} where the function is flat"
     )
 
 

@@ -12,6 +12,7 @@ from nonlin.report import layers, tables
 from nonlin.report.answer import answer, cautions, environment, setting_answer
 from nonlin.report.chapter import Chapter
 from nonlin.report.comparison import Comparison, compare
+from nonlin.report.figures.common import Exhibit
 from nonlin.report.functions import cards
 from nonlin.report.markup import render
 from nonlin.report.rows import error_line
@@ -19,9 +20,8 @@ from nonlin.report.wording import count, listed
 from nonlin.study import Record, Results
 from nonlin.study.recipe import PAPER
 
-# Charts take most of a report's time: a fixed part for each setting, and some for each activation.
-_CHART_BUDGET = 180
-_CHARTS_OF_A_SETTING = 16
+# Charts take most of a report's time, so further settings get none once this many panels are drawn.
+_MOST_PANELS = 100
 _ALWAYS_STATED = ("epochs", "batch_size", "optimizer", "lr")
 
 
@@ -33,11 +33,12 @@ class Picture(NamedTuple):
 @chart_style()
 def page(results: Results, all_charts: bool) -> str:
     comparisons = compare(results)
-    budget = math.inf if all_charts else _CHART_BUDGET
-    chapters = []
+    chapters, panels = [], 0
     for comparison in comparisons:
-        chapters.append(_chapter(Chapter(results, comparison), charted=budget > 0))
-        budget -= _CHARTS_OF_A_SETTING + len(comparison.ranked)
+        chapter = Chapter(results, comparison)
+        exhibits = list(chapter.exhibits()) if all_charts or panels < _MOST_PANELS else []
+        panels += sum(len(exhibit.chart.axes) for exhibit in exhibits)
+        chapters.append(_chapter(chapter, exhibits))
     return render(
         "report.html",
         results=results,
@@ -54,17 +55,17 @@ def page(results: Results, all_charts: bool) -> str:
     )
 
 
-def _chapter(chapter: Chapter, charted: bool) -> dict[str, Any]:
+def _chapter(chapter: Chapter, exhibits: list[Exhibit]) -> dict[str, Any]:
     comparison = chapter.comparison
     pictures = defaultdict(list)
-    for name, caption, chart in chapter.exhibits() if charted else ():
+    for name, caption, chart in exhibits:
         pictures[name.partition("-")[0]].append(Picture(inline_svg(chart, caption), caption))
     return {
         "setting": comparison.setting,
         "answer": setting_answer(comparison),
         "tables": chapter.tables(),
         "pictures": pictures,
-        "charted": charted or not comparison.ranked,
+        "charted": bool(exhibits) or not comparison.ranked,
         "findings": layers.findings(chapter.histories),
         "sampling": _sampling(comparison),
         "recipe": _recipe(comparison),

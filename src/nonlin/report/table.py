@@ -4,12 +4,35 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from string import Template
 from typing import Literal
 
 from nonlin.report.wording import LONG_NAME, pieces
 from nonlin.text import printable
 
 _ROWS_ON_A_PAGE = 36
+
+_FLOAT = Template(r"""% Needs booktabs. With graphicx too, it shrinks to fit the column.
+\begin{table}
+\centering\small\setlength{\tabcolsep}{4pt}\setlength{\belowcaptionskip}{5pt}
+$caption
+\providecommand{\resizebox}[3]{#3}
+\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%
+\begin{tabular}{$layout}
+$rows
+\bottomrule
+\end{tabular}}
+\end{table}
+""")
+_LONG_TABLE = Template(r"""% Needs booktabs and longtable.
+\begingroup\scriptsize\setlength{\tabcolsep}{2pt}
+\begin{longtable}{$layout}
+$caption \\
+$rows
+\bottomrule
+\end{longtable}
+\endgroup
+""")
 
 _LATEX = {
     **{letter: "\\" + letter for letter in "&%$#_{}"},
@@ -95,17 +118,10 @@ class Table:
         headings = " & ".join(map(_latex_heading, self.columns))
         head = [r"\toprule", headings + r" \\", r"\midrule"]
         body = [" & ".join(map(_latex_cell, row, widths)) + r" \\" for row in self.rows]
-        compact = r"\footnotesize\setlength{\tabcolsep}{4pt}"
+        frame = _FLOAT
         if len(self.rows) > _ROWS_ON_A_PAGE:
-            opening = [r"% Needs \usepackage{booktabs,longtable}", r"\begingroup" + compact]
-            opening += [rf"\begin{{longtable}}{{{layout}}}", caption + r" \\"]
-            opening += [*head, r"\endfirsthead", *head, r"\endhead"]
-            closing = [r"\end{longtable}", r"\endgroup"]
-        else:
-            opening = [r"% Needs \usepackage{booktabs}", r"\begin{table}", r"\centering" + compact]
-            opening += [caption, rf"\begin{{tabular}}{{{layout}}}", *head]
-            closing = [r"\end{tabular}", r"\end{table}"]
-        return "\n".join([*opening, *body, r"\bottomrule", *closing, ""])
+            frame, head = _LONG_TABLE, [*head, r"\endfirsthead", *head, r"\endhead"]
+        return frame.substitute(caption=caption, layout=layout, rows="\n".join([*head, *body]))
 
     def _latex_width(self, index: int) -> float | None:
         """Return the share of the line within which a column wraps, if it has long texts."""

@@ -16,6 +16,7 @@ MOST_SERIES = 10
 
 _LINE_HEIGHT = 0.16
 _MOST_LINES = 5
+_FAR_BEHIND = 8.0
 _BLACK = len(COLOURS) - 1
 
 
@@ -68,7 +69,7 @@ def close_up(distances: ArrayLike) -> float | None:
     far = np.sort(np.abs(distances))
     near = np.maximum(far, 1.0)
     for index in range((far.size - 1) // 3, far.size - 1):
-        if far[index + 1] > 2 * near[index] and far[-1] > 3 * near[index]:
+        if far[index + 1] > max(2 * near[index], _FAR_BEHIND) and far[-1] > 3 * near[index]:
             return float(near[index])
     return None
 

@@ -90,6 +90,8 @@ def _draw(
         look, epochs = styles[contender], np.arange(1, mean.size + 1)
         low, high = np.maximum(mean - deviation, 0), mean + deviation
         axes.fill_between(epochs, low, high, color=look.colour, alpha=0.13, linewidth=0)
+        if mean.size == 1:  # A band over one epoch has no width.
+            axes.vlines(1, low, high, look.colour, alpha=0.2, linewidth=12)
         every = math.ceil(mean.size / 8)
         axes.plot(epochs, mean, **look.line, lw=1.5, marker=look.marker, ms=4, markevery=every)
     axes.set_title(title)

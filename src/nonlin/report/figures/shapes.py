@@ -8,6 +8,8 @@ from nonlin.report.figures.common import MOST_SERIES, Exhibit, numbered
 from nonlin.report.functions import MOST_DRAWN, functions
 from nonlin.text import printable
 
+_MOST_PANELS = 60
+
 
 def shapes(comparisons: list[Comparison]) -> Iterator[Exhibit]:
     drawn = [f.with_label(printable(x)) for x, f in functions(comparisons).items() if f][
@@ -25,7 +27,11 @@ def learned(comparison: Comparison) -> Iterator[Exhibit]:
         for c in comparison.ranked
         if c.function and (seeds := [seed for seed, run in c.runs.items() if run.outcome.learned])
     ]
-    for number, (contender, function, seed) in enumerate(learners[:MOST_SERIES], start=1):
+    panels = 0
+    for number, (contender, function, seed) in enumerate(learners, start=1):
+        if panels >= _MOST_PANELS:
+            return
         chart = plot_learned(function, contender.runs[seed].outcome.learned)
+        panels += len(chart.axes)
         caption = f"{contender.label}, as each layer had shaped it by the end of seed {seed}."
         yield Exhibit(numbered("learned", number), caption, chart)
