@@ -118,6 +118,13 @@ def test_running_a_cell_again_or_using_the_model_keeps_its_identity():
     assert identity_of(make) == identity_of(moved) == before
 
 
+def test_a_class_that_belongs_to_no_module_is_known_by_its_code():
+    first, second = {}, {}
+    exec(CELL, first)
+    exec(CELL.replace("* 1.0", "* 2.0"), second)
+    assert identity_of(first["Net"]) != identity_of(second["Net"])
+
+
 def test_values_bound_to_a_factory_are_part_of_its_identity():
     make = from_cell(CELL)
     assert identity_of(partial(make, scale=2)) != identity_of(partial(make, scale=3))

@@ -1,5 +1,6 @@
 """Recognising a user's code from one run to the next, and packing it for other processes."""
 
+import builtins
 import dis
 import functools
 import hashlib
@@ -180,6 +181,8 @@ def _home(thing: Any) -> ModuleType | None:
 
 def _is_installed(thing: object) -> bool:
     home = _home(thing)
+    if home is builtins and "__module__" in vars(thing):  # a class from `exec` with no module
+        return False
     return home is not None and not _is_own(home)
 
 

@@ -46,11 +46,11 @@ class Factory(_Own):
         try:
             network = self.source(activation, **_wanted_facts(self.source, input_shape, classes))
         except TypeError as error:
-            if "function is not a Module" not in str(error):
+            if f"{activation.__qualname__} is not a Module" not in str(error):
                 raise
             raise NonlinError(
-                f"{self.name} uses a function as a layer. The activation that it receives makes "
-                "a module when called: write activation(), with the parentheses."
+                f"{self.name} uses the activation as a layer, but it is a maker of layers: "
+                "write activation(), with the parentheses."
             ) from None
         if not _is_network(network):
             raise NonlinError(
