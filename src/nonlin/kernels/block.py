@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from nonlin.kernels.flow import Index, Variable, loop
 from nonlin.kernels.lanes import Lanes, fma, spread
-from nonlin.kernels.machine import FLOAT32_LANES as WIDTH
-from nonlin.kernels.machine import REGISTERS
+from nonlin.kernels.machine import FLOAT32_LANES, REGISTERS
 from nonlin.kernels.memory import Pointer
 
+WIDTH = FLOAT32_LANES
 ACCUMULATORS = REGISTERS * 3 // 4  # the rest hold the operands
 ZERO = spread(0, "float32", WIDTH)
 

@@ -1,7 +1,7 @@
 """Matrix products for dense layers, with the same result on any number of threads."""
 
 from nonlin.kernels.block import WIDTH, Block, block_shape, parts_for
-from nonlin.kernels.flow import loop
+from nonlin.kernels.flow import Index, loop
 from nonlin.kernels.jit import Buffer, Kernel, Part
 from nonlin.kernels.lanes import Lanes, lesser, transposed, where
 from nonlin.kernels.memory import CACHE_LINE, Pointer, scratch
@@ -93,7 +93,8 @@ class _Right:
         self, start: Pointer, columns: Lanes, depth: Lanes, width: int, is_transposed: bool
     ) -> None:
         self._start, self._width, self._is_transposed = start, width, is_transposed
-        self._k_step, self._column_step = (1, depth) if is_transposed else (columns, 1)
+        self._k_step: Index = 1 if is_transposed else columns
+        self._column_step: Index = depth if is_transposed else 1
 
     def _at(self, k: Lanes, column: Lanes) -> Pointer:
         return self._start + k * self._k_step + column * self._column_step
@@ -103,8 +104,8 @@ class _Right:
         width = self._width
         if not self._is_transposed:
             for k in loop(0, count):
-                for offset in range(0, width, WIDTH):
-                    (panel + k * width + offset).store(self._at(first + k, column + offset).load())
+                for i in range(0, width, WIDTH):
+                    (panel + k * width + i).store(self._at(first + k, column + i).load())
             return
         for offset in loop(0, width, WIDTH):
             for k in loop(0, count, WIDTH):

@@ -50,7 +50,7 @@ class StagedFormula:
             if count is not None:
                 added = where(lane_numbers(x.width or 1) < count, added, total.value)
             total.value = added
-        return upstream * slope
+        return upstream * x.like(slope)
 
     def sums(self) -> list[Lanes]:
         """Each parameter's gradient so far, lane by lane."""

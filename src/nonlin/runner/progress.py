@@ -128,4 +128,4 @@ def _result(record: Record) -> str:
         return "diverged"
     if record.trial.tuning:
         return f"{outcome.val_accuracy:.2%} on validation data"
-    return f"{outcome.test_accuracy:.2%} on test data, {outcome.train_seconds:.1f} s"
+    return f"{outcome.test_accuracy:.2%} accuracy, {outcome.train_seconds:.1f} s"

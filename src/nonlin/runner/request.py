@@ -70,5 +70,5 @@ def _pool(workers: int | None, device: str, ray: str | None) -> Pool:
     try:
         from nonlin.runner.cluster import RayPool
     except ModuleNotFoundError:
-        raise NonlinError('Running on a cluster needs Ray: pip install "nonlin[ray]".') from None
+        raise NonlinError("Running on a cluster needs Ray: pip install ray.") from None
     return RayPool(ray, device, workers)

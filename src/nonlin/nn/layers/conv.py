@@ -15,7 +15,7 @@ from nonlin.kernels.winograd_transforms import FILTER_TRANSFORM
 from nonlin.nn.execution import uses_float32_kernels
 from nonlin.nn.functional import activate
 from nonlin.nn.layers.images import channels_last, empty_images, inlined
-from nonlin.nn.layers.operation import Gradients, Operation
+from nonlin.nn.layers.operation import Gradients, Operation, Outputs
 
 _MOST_FILTERS = 256 * 256  # inputs × outputs; transformed, they must stay near the cache
 
@@ -122,9 +122,7 @@ class _Direct(Operation):
     def stock(self, x: Tensor, weight: Tensor, bias: Tensor, table: Tensor | None) -> Tensor:
         return activate(self.formula, nn.functional.conv2d(x, weight, bias), table)
 
-    def forward(
-        self, x: Tensor, weight: Tensor, bias: Tensor, table: Tensor | None
-    ) -> tuple[Tensor, ...]:
+    def forward(self, x: Tensor, weight: Tensor, bias: Tensor, table: Tensor | None) -> Outputs:
         images, inputs, height, width = x.shape
         out = empty_images(images, len(weight), height - 2, width - 2)
         keeps = self.saving and self.formula is not _IDENTITY
@@ -148,7 +146,7 @@ class _Direct(Operation):
             parts, x, table, upstream, upstream if before is None else before, sums,
             images, height, width, inputs=inputs, outputs=len(weight), code=code,
         )  # fmt: skip
-        for_weight, for_bias, for_table = sums.sum(0).split([9 * inputs, 1, code.parameters])
+        for_weight, for_bias, for_table = torch.split(sums.sum(0), [9 * inputs, 1, code.parameters])
         return None, for_weight.view(3, 3, inputs, -1).permute(3, 2, 0, 1), for_bias[0], for_table
 
 

@@ -29,7 +29,7 @@ class Dropout(nn.Dropout):
 def masked(x: Tensor, mask: Mask) -> Tensor:
     """Apply a mask in stock operations. Images' elements are numbered channels-last."""
     positions = torch.arange(x.numel(), dtype=torch.int32, device=x.device)
-    kept = scrambled(positions, *mask.keys) >= mask.threshold
+    kept: Tensor = scrambled(positions, *mask.keys) >= mask.threshold
     kept = kept.view(x.movedim(1, -1).shape).movedim(-1, 1) if x.ndim == 4 else kept.view(x.shape)
     return x * (kept.to(x.dtype) * mask.scale)
 

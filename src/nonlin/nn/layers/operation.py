@@ -9,6 +9,7 @@ from torch import Tensor
 
 from nonlin.nn.execution import uses_kernels
 
+Outputs: TypeAlias = tuple[Tensor, *tuple[Tensor | None, ...]]
 Gradients: TypeAlias = tuple[Tensor | None, ...]
 
 
@@ -30,7 +31,7 @@ class Operation(ABC):
         """The same in stock operations, for gradients that must be differentiated in turn."""
 
     @abstractmethod
-    def forward(self, *inputs: Any) -> tuple[Tensor, ...]:
+    def forward(self, *inputs: Any) -> Outputs:
         """Return the output, then whatever `backward` needs besides the inputs."""
 
     @abstractmethod

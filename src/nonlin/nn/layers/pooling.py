@@ -16,7 +16,7 @@ from nonlin.nn.functional import activate
 from nonlin.nn.layers import conv as convolutions
 from nonlin.nn.layers.dropout import Dropout, masked
 from nonlin.nn.layers.images import ELEMENT_WORK, channels_last, empty_images, inlined
-from nonlin.nn.layers.operation import Gradients, Operation
+from nonlin.nn.layers.operation import Gradients, Operation, Outputs
 
 
 class ActivationPool(nn.Module):
@@ -61,7 +61,7 @@ def _activate_and_pool(activation: nn.Module, x: Tensor) -> Tensor:
     return nn.functional.max_pool2d(activation(x), 2)
 
 
-def _pooled_buffers(saving: bool, *shape: int) -> tuple[Tensor, ...]:
+def _pooled_buffers(saving: bool, *shape: int) -> Outputs:
     """The output, the winners and their corners."""
     kept = shape if saving else (0, 0, 0, 0)
     return empty_images(*shape), empty_images(*kept), empty_images(*kept, dtype=torch.int8)
@@ -74,7 +74,7 @@ class _Pool(Operation):
     def stock(self, x: Tensor, table: Tensor | None) -> Tensor:
         return nn.functional.max_pool2d(activate(self.formula, x, table), 2)
 
-    def forward(self, x: Tensor, table: Tensor | None) -> tuple[Tensor, ...]:
+    def forward(self, x: Tensor, table: Tensor | None) -> Outputs:
         images, channels, height, width = x.shape
         buffers = _pooled_buffers(self.saving, images, channels, height // 2, width // 2)
         pooling.pool(
@@ -106,9 +106,7 @@ class _ConvPool(Operation):
         pooled = _Pool(self.formula).stock(nn.functional.conv2d(x, weight, bias), table)
         return masked(pooled, self.mask)
 
-    def forward(
-        self, x: Tensor, weight: Tensor, bias: Tensor, table: Tensor | None
-    ) -> tuple[Tensor, ...]:
+    def forward(self, x: Tensor, weight: Tensor, bias: Tensor, table: Tensor | None) -> Outputs:
         (images, inputs, height, width), outputs = x.shape, len(weight)
         buffers = _pooled_buffers(self.saving, images, outputs, height // 2 - 1, width // 2 - 1)
         winograd.convolve_and_pool(
@@ -126,13 +124,15 @@ class _ConvPool(Operation):
         code, parts = code_of(self.formula), parts_for(x.numel() * 3 * outputs, min(images, 8))
         for_x = torch.empty_like(x) if self.wanted[0] else None
         sums = x.new_zeros(parts, 9 * inputs + 1 + code.parameters, outputs)
-        filters = weight.unflatten(1, (-1, FLOAT32_LANES)).permute(1, 0, 3, 4, 2).contiguous()
+        filters = (
+            torch.unflatten(weight, 1, (-1, FLOAT32_LANES)).permute(1, 0, 3, 4, 2).contiguous()
+        )
         sparse.pooled_gradients(
             parts, x, filters, table, channels_last(upstream), *kept, self.mask.packed(), for_x,
             sums, int(self.wanted[0]), images, height, width,
             inputs=inputs, outputs=outputs, code=code,
         )  # fmt: skip
-        for_weight, for_bias, for_table = sums.sum(0).split([9 * inputs, 1, code.parameters])
+        for_weight, for_bias, for_table = torch.split(sums.sum(0), [9 * inputs, 1, code.parameters])
         return (
             for_x,
             for_weight.view(outputs, 3, 3, inputs).permute(0, 3, 1, 2),
