@@ -16,6 +16,16 @@ def test_dense_layer_matches_stock(inputs, outputs, rows, bias):
     assert_matches_stock(Linear(inputs, outputs, bias), x, torch.randn(rows, outputs), "_Dense")
 
 
+@pytest.mark.parametrize(("inputs", "outputs"), [(2048, 128), (1792, 80)])
+@settings(max_examples=8)
+@given(rows=st.integers(16, 140), kept=st.sampled_from([0, 0.1, 0.5]))
+def test_gradients_that_dropout_thinned_match_stock(inputs, outputs, rows, kept):
+    torch.manual_seed(0)
+    x = torch.randn(rows, inputs, requires_grad=True)
+    upstream = torch.randn(rows, outputs) * (torch.rand(rows, outputs) < kept)
+    assert_matches_stock(Linear(inputs, outputs), x, upstream, "_Dense")
+
+
 def test_many_tokens_and_strided_inputs():
     torch.manual_seed(0)
     x = torch.randn(65, 61, 64).transpose(0, 1).requires_grad_()

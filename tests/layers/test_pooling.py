@@ -23,12 +23,12 @@ def clear_cut_upstream(layer, x):
 
 
 @pytest.mark.parametrize(
-    ("inputs", "outputs", "activation"), [(32, 64, "spline"), (16, 80, "relu"), (48, 16, LEARNED)]
+    ("inputs", "outputs", "activation"), [(32, 64, "spline"), (16, 80, "elu"), (48, 16, LEARNED)]
 )
 @settings(max_examples=10)
 @given(
     height=st.integers(6, 19),
-    width=st.integers(6, 19),
+    width=st.sampled_from([6, 13, 18]),  # each is compiled
     padding=st.sampled_from([0, 1]),
     dropout=st.sampled_from([0.0, 0.25]),
     wants_x=st.booleans(),

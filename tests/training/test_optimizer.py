@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from nonlin import get
+from nonlin.nn.execution import execution
 from nonlin.study.recipe import Recipe
 from nonlin.training.optimizer import Optimizer
 
@@ -71,3 +72,18 @@ def test_a_parameter_without_a_gradient_stays():
     model.bias.grad = torch.ones(2)
     Optimizer(model, Recipe(optimizer="adamw", weight_decay=0.5)).step(0, 1)
     assert torch.equal(model.weight, before)
+
+
+@pytest.mark.parametrize(("name", "decay"), [("adam", 0), ("adam", 0.1), ("adamw", 0.1)])
+def test_large_tensors_take_the_same_steps_in_both_engines(name, decay):
+    def trained(engine):
+        torch.manual_seed(0)
+        model = nn.Linear(1001, 333)
+        optimizer = Optimizer(model, Recipe(optimizer=name, weight_decay=decay))
+        with execution(engine):
+            for step in range(5):
+                model.weight.grad = torch.randn(333, 1001) * torch.logspace(-9, 0, 1001)
+                optimizer.step(step, 5)
+        return model.weight
+
+    torch.testing.assert_close(trained("fast"), trained("reference"), rtol=0, atol=3e-8)

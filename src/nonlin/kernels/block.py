@@ -1,8 +1,8 @@
 """A block of a matrix product, held in registers while it is summed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from nonlin.kernels.flow import Index, Variable, loop
+from nonlin.kernels.flow import Index, Variable
 from nonlin.kernels.lanes import Lanes, fma, spread
 from nonlin.kernels.machine import FLOAT32_LANES, REGISTERS
 from nonlin.kernels.memory import Pointer
@@ -46,10 +46,10 @@ class Block:
         left_step: Index,
         right: Pointer,
         right_step: Index,
-        depth: Index,
+        ks: Iterable[Lanes],
     ) -> None:
-        """Add left[row][k * left_step] times the row at right + k * right_step, for each k."""
-        for k in loop(0, depth):
+        """Add left[row][k * left_step] times the row at right + k * right_step, in a loop of k."""
+        for k in ks:
             vectors = [(right + k * right_step + offset).load() for offset in self._offsets]
             for sums, row in zip(self._sums, left, strict=True):
                 factor = right.full(row[k * left_step])

@@ -7,13 +7,14 @@ fill whole vectors. Work goes an output row at a time, so the activation finds i
 from collections.abc import Iterator
 
 from nonlin.kernels.block import ACCUMULATORS, WIDTH, ZERO, Block, block_shape, largest_divisor
-from nonlin.kernels.flow import Variable, loop
+from nonlin.kernels.flow import Variable, loop, when
 from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.lanes import Lanes, lesser
 from nonlin.kernels.memory import Pointer, scratch
 from nonlin.kernels.staged import Code, StagedFormula
 
 MOST_INPUTS = 4
+_AHEAD = 2  # rows that are fetched in advance
 
 
 def _rows(
@@ -28,32 +29,39 @@ def _rows(
 @Kernel
 def convolve_and_activate(
     part: Part, x: Pointer, filters: Pointer, bias: Pointer, table: Pointer, out: Pointer,
-    before: Pointer, saving: Lanes, images: Lanes, height: Lanes, width: Lanes,
+    kept: Pointer, saving: Lanes, images: Lanes, height: Lanes, width: Lanes,
     *, inputs: int, outputs: int, code: Code,
 ) -> None:  # fmt: skip
-    """Write the activations to `out` and, if `saving`, what went into them to `before`."""
+    """Write the activations to `out` and, if `saving`, what the backward pass needs to `kept`."""
     _, columns = block_shape(outputs)
     rows, pixels = max(6, 8 * WIDTH // columns), width - 2
     for sources, at in _rows(part, x, images, height, width, inputs, outputs):
-        line = (before + at).only_if(saving != 0, out + at)
+        line = (kept + at).only_if(saving != 0, out + at)
         for column in loop(0, outputs, columns):
             for first in loop(0, pixels, rows):
                 places = [lesser(first + i, pixels - 1) for i in range(rows)]
+                for buffer in (line, out + at):
+                    (buffer + (_AHEAD * pixels + first) * outputs + column * rows).prefetch(
+                        rows * columns
+                    )
                 block = Block([bias + column] * rows, columns)
                 for i, source in enumerate(sources):
                     left = [source + place * inputs for place in places]
                     right = filters + i * 3 * inputs * outputs + column
-                    block.add_product(left, 1, right, outputs, 3 * inputs)
+                    block.add_product(left, 1, right, outputs, loop(0, 3 * inputs))
                 block.store([line + place * outputs + column for place in places])
         for channel in loop(0, outputs, WIDTH):
             formula = StagedFormula.by_lane(code, table + channel, outputs)
             for offset in loop(channel, pixels * outputs, outputs):
-                (out + at + offset).store(formula.apply("value", (line + offset).load()))
+                summed = (line + offset).load()
+                (out + at + offset).store(formula.apply("value", summed))
+                with when(saving != 0):
+                    (line + offset).store(formula.kept(summed))
 
 
 @Kernel
 def activated_gradients(
-    part: Part, x: Pointer, table: Pointer, upstream: Pointer, before: Pointer, sums: Pointer,
+    part: Part, x: Pointer, table: Pointer, upstream: Pointer, kept: Pointer, sums: Pointer,
     images: Lanes, height: Lanes, width: Lanes, *, inputs: int, outputs: int, code: Code,
 ) -> None:  # fmt: skip
     """Add to the part's own row of `sums` the gradients of the filters, bias and formula."""
@@ -70,12 +78,13 @@ def activated_gradients(
                 )
                 for offset in loop(channel, pixels * outputs, outputs):
                     gradient = formula.backward(
-                        (before + at + offset).load(), (upstream + at + offset).load()
+                        (kept + at + offset).load(), (upstream + at + offset).load()
                     )
                     (line + offset).store(gradient)
                     total.value += gradient
                 (bias_sums + channel).store((bias_sums + channel).load() + total.value)
                 formula.add_sums_by_lane(bias_sums + outputs + channel, outputs)
+            soon = [[buffer + at + _AHEAD * pixels * outputs] for buffer in (kept, upstream)]
             for column in loop(0, outputs, columns):
                 for i, source in enumerate(sources):
                     totals = [
@@ -83,5 +92,16 @@ def activated_gradients(
                     ]
                     block = Block(totals, columns)
                     left = [source + tap for tap in range(taps)]
-                    block.add_product(left, inputs, line + column, outputs, pixels)
+                    along = _fetching([*soon, []][i], column, columns, pixels, outputs)
+                    block.add_product(left, inputs, line + column, outputs, along)
                     block.store(totals)
+
+
+def _fetching(
+    rows: list[Pointer], column: Lanes, columns: int, pixels: Lanes, channels: int
+) -> Iterator[Lanes]:
+    """Loop over the pixels of a row, and prefetch some channels of the same pixels in others."""
+    for pixel in loop(0, pixels):
+        for row in rows:
+            (row + pixel * channels + column).prefetch(columns)
+        yield pixel

@@ -1,9 +1,9 @@
 """Dropout whose mask is a hash of each element's position, so that it needs no storage."""
 
+import struct
+from array import array
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from nonlin.kernels.flow import loop
 from nonlin.kernels.jit import Buffer, Kernel, Part
@@ -37,9 +37,7 @@ class Mask:
 
     def packed(self) -> Buffer:
         """The form in which `factors` reads it."""
-        return np.array(
-            [np.float32(self.scale).view(np.int32), self.threshold, *self.keys], np.int32
-        )
+        return array("i", struct.pack("f3i", self.scale, self.threshold, *self.keys))
 
     def apply(self, x: Buffer, out: Buffer, size: int) -> None:
         _apply(size // _PART_SIZE or 1, x, out, self.packed(), size)

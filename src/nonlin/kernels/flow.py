@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from numba.core import cgutils
 
@@ -33,9 +33,24 @@ class Variable:
 
 def loop(start: Index, stop: Index, step: Index = 1) -> Iterator[Lanes]:
     """`range`, at run time. The body of the `for` is written once, so it may not `break`."""
-    bounds = (index(bound).ir for bound in (start, stop, step))
-    with cgutils.for_range_slice(builder(), *bounds) as (counter, _):
-        yield Lanes(counter)
+    counter, end = Variable(index(start)), index(stop)
+    body, done = builder().append_basic_block(), builder().append_basic_block()
+    builder().cbranch((counter.value < end).ir, body, done)
+    builder().position_at_end(body)
+    current = counter.value
+    yield current
+    counter.value = Lanes(builder().add(current.ir, index(step).ir, flags=["nsw"]))
+    again = builder().cbranch((counter.value < end).ir, body, done)
+    again.set_metadata("llvm.loop", _not_unrolled())
+    builder().position_at_end(done)
+
+
+def _not_unrolled() -> Any:
+    """Kernels unroll by themselves as far as the registers allow. LLVM would go further."""
+    module = builder().module
+    hints = module.add_metadata([str(len(module.metadata))])  # unique, and it must name itself
+    hints.operands = (hints, module.add_metadata(["llvm.loop.unroll.disable"]))
+    return hints
 
 
 def set_bits(mask: Lanes) -> Iterator[Lanes]:

@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import sys
 import time
+from array import array
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ from nonlin.kernels.machine import VECTOR_BYTES
 from nonlin.kernels.memory import Pointer
 from nonlin.kernels.threads import claimed_parts, run
 
-# A NumPy array or a PyTorch tensor, dense in the order that the kernel expects.
+# A NumPy array, a PyTorch tensor or an `array`, dense in the order that the kernel expects.
 Buffer: TypeAlias = Any
 
 _seconds_compiling = 0.0
@@ -123,6 +124,8 @@ def _subnormals_kept() -> Iterator[None]:
 
 
 def _address(buffer: Buffer) -> int:
+    if type(buffer) is array:
+        return buffer.buffer_info()[0]
     return int(buffer.ctypes.data if isinstance(buffer, np.ndarray) else buffer.data_ptr())
 
 

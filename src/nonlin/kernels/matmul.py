@@ -1,13 +1,13 @@
 """Matrix products for dense layers, with the same result on any number of threads."""
 
-from nonlin.kernels.block import WIDTH, Block, block_shape, parts_for
-from nonlin.kernels.flow import Index, loop
+from nonlin.kernels.block import Block, block_shape, parts_for
+from nonlin.kernels.flow import loop, when
 from nonlin.kernels.jit import Buffer, Kernel, Part
-from nonlin.kernels.lanes import Lanes, lesser, transposed, where
-from nonlin.kernels.memory import CACHE_LINE, Pointer, scratch
+from nonlin.kernels.lanes import Lanes, lesser, where
+from nonlin.kernels.memory import Pointer, scratch
+from nonlin.kernels.panels import LINE, Panels
 
 _ROWS, _DEPTH = 384, 256  # the piece of the left matrix that stays in the second-level cache
-_LINE = CACHE_LINE // 4
 
 
 def summands(rows: int, columns: int, depth: int) -> int:
@@ -56,9 +56,9 @@ def _multiply(
     )
     first_row, row_stop = by_row.range(rows, height)
     first_column, column_stop = by_column.range(columns, width)
-    first_k, k_stop = by_depth.range(depth, _LINE)
+    first_k, k_stop = by_depth.range(depth, LINE)
     out += by_depth.number * rows * columns
-    panels = _Right(right, columns, depth, width, right_transposed)
+    panels = Panels(right, columns, depth, width, right_transposed)
 
     with scratch(_DEPTH * width) as panel, scratch(width, zeroed=True) as zeros:
         for top in loop(first_row, row_stop, _ROWS):
@@ -78,48 +78,12 @@ def _multiply(
                         lines = [lesser(row + i, bottom - 1) for i in range(height)]
                         targets = [out + line * columns + column for line in lines]
                         for target in targets:
-                            for offset in range(0, width, _LINE):
-                                (target + width + offset).prefetch()
+                            (target + width).prefetch(width)
                         block = Block([t.only_if(k > first_k, start) for t in targets], width)
                         sources = [left + line * row_step + k * depth_step for line in lines]
-                        block.add_product(sources, depth_step, panel, width, count)
+                        with when(is_last & (depth_step == 1)):
+                            for source in sources:
+                                for offset in loop(0, _DEPTH, LINE):
+                                    (source + _DEPTH + offset).prefetch()
+                        block.add_product(sources, depth_step, panel, width, loop(0, count))
                         block.store(targets)
-
-
-class _Right:
-    """The right matrix, read a panel of `width` columns at a time."""
-
-    def __init__(
-        self, start: Pointer, columns: Lanes, depth: Lanes, width: int, is_transposed: bool
-    ) -> None:
-        self._start, self._width, self._is_transposed = start, width, is_transposed
-        self._k_step: Index = 1 if is_transposed else columns
-        self._column_step: Index = depth if is_transposed else 1
-
-    def _at(self, k: Lanes, column: Lanes) -> Pointer:
-        return self._start + k * self._k_step + column * self._column_step
-
-    def pack(self, first: Lanes, count: Lanes, column: Lanes, panel: Pointer) -> None:
-        """Copy `count` rows of a panel, from row `first`, next to each other."""
-        width = self._width
-        if not self._is_transposed:
-            for k in loop(0, count):
-                for i in range(0, width, WIDTH):
-                    (panel + k * width + i).store(self._at(first + k, column + i).load())
-            return
-        for offset in loop(0, width, WIDTH):
-            for k in loop(0, count, WIDTH):
-                square = [self._at(first + k, column + offset + i).load() for i in range(WIDTH)]
-                for i, vector in enumerate(transposed(square)):
-                    (panel + (k + i) * width + offset).store(vector)
-
-    def prefetch(self, first: Lanes, count: Lanes, column: Lanes, share: Part) -> None:
-        """Fetch a share of a panel: its short, distant rows defeat the processor's own guess."""
-        if self._is_transposed:
-            for offset in loop(*share.range(self._width)):
-                for k in loop(0, count, _LINE):
-                    self._at(first + k, column + offset).prefetch()
-        else:
-            for k in loop(*share.range(count)):
-                for line in range(0, self._width, _LINE):
-                    self._at(first + k, column + line).prefetch()

@@ -84,10 +84,11 @@ class Pointer:
             name = f"llvm.masked.store.{vector.suffix}.p0"
             call(name, ir.VoidType(), vector.ir, *self._masked(count))
 
-    def prefetch(self) -> None:
-        """Start to bring this address into the cache. Any address is safe."""
-        address = self.cast("int8").ir
-        call("llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(2), _INT32(1))
+    def prefetch(self, count: int = 1) -> None:
+        """Start to bring this many elements into the second-level cache. Any address is safe."""
+        for offset in range(0, count * self._size, CACHE_LINE):
+            address = (self.cast("int8") + offset).ir
+            call("llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(2), _INT32(1))
 
     def prefetch_share(self, length: Lanes, number: Lanes, shares: Index) -> None:
         """Prefetch one of several equal shares of the next `length` elements."""
@@ -112,3 +113,7 @@ def scratch(count: Index, dtype: str = "float32", zeroed: bool = False) -> Itera
     address = Lanes(builder().ptrtoint(block, _INT64))
     yield Pointer.at((address + (CACHE_LINE - 1)) & -CACHE_LINE, dtype)
     call("free", ir.VoidType(), block)
+
+
+Span = tuple[Pointer, Lanes]
+"""An address, and a number of elements from there on."""

@@ -1,6 +1,6 @@
 """An activation, 2×2 max-pooling and dropout in one pass over channels-last images.
 
-Only each window's winner is kept for the backward pass: its input, and its corner (0 to 3).
+Only each window's winner is kept for the backward pass: its slope or input, and its corner.
 """
 
 from collections.abc import Iterator, Sequence
@@ -32,18 +32,26 @@ class Pooled:
         formula: StagedFormula,
         saving: Lanes,
         count: Index | None = None,
+        *,
+        pool_first: bool = False,
     ) -> None:
-        """Pool one vector. As in PyTorch, the first of equal values wins, and NaN beats all."""
+        """Pool one vector. As in PyTorch, the first of equal values wins, and NaN beats all.
+
+        To `pool_first` saves three activations in four, if the formula never falls. Where it is
+        flat, the largest input then wins and not the first.
+        """
         winner, *others = window
-        best, corner = formula.apply("value", winner), spread(0, "int32", winner.width)
-        for number, x in enumerate(others, 1):
-            value = formula.apply("value", x)
+        best, *values = window if pool_first else [formula.apply("value", x) for x in window]
+        corner = spread(0, "int32", winner.width)
+        for number, (x, value) in enumerate(zip(others, values, strict=True), 1):
             wins = (value > best) | (value != value)
             best, winner = where(wins, value, best), where(wins, x, winner)
             corner = where(wins, number, corner)
+        if pool_first:
+            best = formula.apply("value", winner)
         (self.values + at).store(best * factors(self.mask, at), count)
         with when(saving != 0):
-            (self.winners + at).store(winner, count)
+            (self.winners + at).store(formula.kept(winner), count)
             (self.corners.cast("int8") + at).store(corner, count)
 
     def gradient(

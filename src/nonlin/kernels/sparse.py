@@ -10,57 +10,69 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from nonlin.kernels.block import ACCUMULATORS, WIDTH, ZERO, Block, largest_divisor
-from nonlin.kernels.flow import Variable, loop, set_bits, when
+from nonlin.kernels.flow import Index, Variable, loop, set_bits, when
 from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.lanes import Lanes, fma, spread, where
-from nonlin.kernels.memory import Pointer, scratch
+from nonlin.kernels.memory import Pointer, Span, scratch
 from nonlin.kernels.pooling import CORNERS, Pooled
 from nonlin.kernels.staged import Code, StagedFormula
 
 _BAND = 31  # windows: one bit each in an int32, and their inputs fit the first-level cache
-Span = tuple[Pointer, Lanes]
 _TAPS = [(i, j) for i in range(3) for j in range(3)]
 
 
 @dataclass(frozen=True)
 class _Band:
-    """The gradients of some consecutive windows, and the masks that index them both ways."""
+    """The gradients of some consecutive windows, and the masks that index them both ways.
+
+    The inner loops find their addresses from these masks alone: among vector loads, one load of
+    an integer costs as much as five of them on some processors.
+    """
 
     inputs: int
     outputs: int
-    row_step: Lanes
-    origins: Pointer  # [window]: where in its image the window's 4×4 inputs start
+    width: int
     gradients: Pointer  # [window, output]
-    patches: Pointer  # [window, output]: where the winner's 3×3 inputs start
-    windows_of: Pointer  # [output]: a bit for each window in which it has a gradient
+    windows_of: Pointer  # [3, output]: a bit a window, for a gradient, lower row, right column
     outputs_of: Pointer  # [window, 64 outputs, corner]: a bit for each output that won there
 
     @property
     def words(self) -> int:
         return -(-self.outputs // 64)
 
+    def _pixel(self, start: Pointer, row: Index, column: Index) -> Pointer:
+        return start + (row * self.width + column) * self.inputs
+
+    def _origin(self, image: Pointer, window: Lanes) -> Pointer:
+        """Where a window's 4×4 inputs start."""
+        columns = self.width // 2 - 1
+        row = (window.astype("int32") // columns).astype("int64")
+        return image + (window * 2 + row * (self.width - columns) * 2) * self.inputs
+
     def collect(
         self, pooled: Pooled, first: Lanes, count: Lanes, output: Lanes, formula: StagedFormula
     ) -> Lanes:
         """Fill in one vector of outputs, from window `first` on; return its gradients' sum."""
-        total, windows = Variable(ZERO), Variable(spread(0, "int32", WIDTH))
+        total, masks = Variable(ZERO), [Variable(spread(0, "int32", WIDTH)) for _ in range(3)]
         for window in loop(0, count):
             at = window * self.outputs + output
             gradient, corner = pooled.gradient(first * self.outputs + at, formula)
-            total.value += gradient
-            counts = gradient != 0
-            windows.value |= where(counts, (window.like(1) << window).astype("int32"), 0)
-            shift = (corner >> 1) * self.row_step + (corner & 1) * self.inputs
             (self.gradients + at).store(gradient)
-            (self.patches + at).store(shift + self.origins[window])
+            total.value += gradient
+            counts, bit = gradient != 0, (window.like(1) << window).astype("int32")
+            for mask, holds in zip(masks, (counts, corner > 1, corner & 1 != 0), strict=True):
+                mask.value |= where(holds, bit, 0)
             for number in range(4):
                 word = self.outputs_of + (window * self.words + output // 64) * 4 + number
                 earlier = where(output % 64 == 0, 0, word[0])
                 word[0] = earlier | (counts & (corner == number)).bits() << output % 64
-        (self.windows_of + output).store(windows.value)
+        for number, mask in enumerate(masks):
+            (self.windows_of + number * self.outputs + output).store(mask.value)
         return total.value
 
-    def add_filter_gradients(self, image: Pointer, sums: Pointer, soon: list[Span]) -> None:
+    def add_filter_gradients(
+        self, first: Lanes, image: Pointer, sums: Pointer, soon: list[Span]
+    ) -> None:
         """Hold one output's filter gradient in registers, and visit its windows.
 
         Memory is idle meanwhile, so what is needed `soon` is fetched a little at a time.
@@ -72,25 +84,26 @@ class _Band:
                     start.prefetch_share(length, output, self.outputs)
                 totals = [sums + (output * 9 + tap) * self.inputs + channel for tap in range(9)]
                 block = Block(totals, columns)
-                for window in set_bits(self.windows_of[output].astype("int64")):
-                    at = window * self.outputs + output
-                    patch = image + channel + self.patches[at]
-                    rows = [patch + i * self.row_step + j * self.inputs for i, j in _TAPS]
-                    block.add_multiple(self.gradients[at], rows)
+                counts, lower, right = (
+                    self.windows_of[i * self.outputs + output].astype("int64") for i in range(3)
+                )
+                for window in set_bits(counts):
+                    origin = self._origin(image + channel, first + window)
+                    patch = self._pixel(origin, lower >> window & 1, right >> window & 1)
+                    gradient = self.gradients[window * self.outputs + output]
+                    block.add_multiple(gradient, [self._pixel(patch, i, j) for i, j in _TAPS])
                 block.store(totals)
 
-    def add_input_gradients(self, count: Lanes, filters: Pointer, image: Pointer) -> None:
+    def add_input_gradients(
+        self, first: Lanes, count: Lanes, filters: Pointer, image: Pointer
+    ) -> None:
         """Hold one window's 4×4 input gradients in registers, and visit its outputs."""
         for channel in loop(0, self.inputs, WIDTH):
             for word in loop(0, self.words):
                 taps_of = filters + (channel * self.outputs + word * 64 * WIDTH) * 9
                 for window in loop(0, count):
-                    origin = image + self.origins[window] + channel
-                    pixels = {
-                        (i, j): origin + i * self.row_step + j * self.inputs
-                        for i in range(4)
-                        for j in range(4)
-                    }
+                    origin = self._origin(image + channel, first + window)
+                    pixels = {(i, j): self._pixel(origin, i, j) for i in range(4) for j in range(4)}
                     totals = {place: Variable(ZERO) for place in pixels}
                     masks = self.outputs_of + (window * self.words + word) * 4
                     gradients = self.gradients + window * self.outputs + word * 64
@@ -107,22 +120,20 @@ class _Band:
 
 
 @contextmanager
-def _band(inputs: int, outputs: int, row_step: Lanes) -> Iterator[_Band]:
+def _band(inputs: int, outputs: int, width: int) -> Iterator[_Band]:
     with (
-        scratch(_BAND, "int32") as origins,
         scratch(_BAND * outputs) as gradients,
-        scratch(_BAND * outputs, "int32") as patches,
-        scratch(outputs, "int32") as windows_of,
+        scratch(3 * outputs, "int32") as windows_of,
         scratch(_BAND * (outputs // 64 + 1) * 4, "int64", zeroed=True) as outputs_of,
     ):
-        yield _Band(inputs, outputs, row_step, origins, gradients, patches, windows_of, outputs_of)
+        yield _Band(inputs, outputs, width, gradients, windows_of, outputs_of)
 
 
 @Kernel
 def pooled_gradients(
     part: Part, x: Pointer, filters: Pointer, table: Pointer, upstream: Pointer, winners: Pointer,
     corners: Pointer, mask: Pointer, x_gradient: Pointer, sums: Pointer, wants_x: Lanes,
-    images: Lanes, height: Lanes, width: Lanes, *, inputs: int, outputs: int, code: Code,
+    images: Lanes, height: Lanes, *, width: int, inputs: int, outputs: int, code: Code,
 ) -> None:  # fmt: skip
     """Write the input's gradient, and add the others to the part's own row of `sums`.
 
@@ -135,16 +146,13 @@ def pooled_gradients(
     columns, image_size = (width - 2) // 2, height * width * inputs
     windows = (height - 2) // 2 * columns
     bands = (windows + _BAND - 1) // _BAND
-    with _band(inputs, outputs, width * inputs) as band:
+    with _band(inputs, outputs, width) as band:
         for image in loop(*part.range(images)):
             with when(wants_x != 0):
                 for at in loop(0, image_size, WIDTH):
                     (x_gradient + image * image_size + at).store(0)
             for number in loop(0, bands):
                 first, stop = Part(number, bands).range(windows)
-                for window in loop(first, stop):
-                    pixel = (window // columns * width + window % columns) * 2
-                    band.origins[window - first] = pixel * inputs
                 for output in loop(0, outputs, WIDTH):
                     formula = StagedFormula.by_lane(code, table + output, outputs)
                     total = band.collect(
@@ -158,6 +166,8 @@ def pooled_gradients(
                     (buffer + ahead, size) for buffer in (upstream, winners, corners.cast("int8"))
                 ]
                 soon += [(buffer + slab, image_size // bands) for buffer in (x, x_gradient)]
-                band.add_filter_gradients(x + image * image_size, filter_sums, soon)
+                band.add_filter_gradients(first, x + image * image_size, filter_sums, soon)
                 with when(wants_x != 0):
-                    band.add_input_gradients(stop - first, filters, x_gradient + image * image_size)
+                    band.add_input_gradients(
+                        first, stop - first, filters, x_gradient + image * image_size
+                    )

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from nonlin.formula import Formula
+from nonlin.formula.rising import never_falls
 from nonlin.kernels.flow import Index, Variable
 from nonlin.kernels.lanes import Lanes, fma, lane_numbers, where
 from nonlin.kernels.memory import Pointer
@@ -15,11 +16,20 @@ class Code(NamedTuple):
 
     source: str
     parameters: int
+    never_falls: bool
 
 
 @cache
 def code_of(formula: Formula, dtype: str = "float32") -> Code:
-    return Code(formula.source("lanes", dtype), len(formula.learned))
+    return Code(formula.source("lanes", dtype), len(formula.learned), never_falls(formula.stable))
+
+
+def code_for_kept(formula: Formula) -> Code:
+    """The code whose `backward` takes what `StagedFormula.kept` gave."""
+    return code_of(formula) if formula.learned else _SLOPE_GIVEN
+
+
+_SLOPE_GIVEN = Code("def gradients(slope): return (slope,)", parameters=0, never_falls=False)
 
 
 class StagedFormula:
@@ -41,6 +51,10 @@ class StagedFormula:
     def apply(self, function: str, x: Lanes) -> Lanes:
         """Compute "value", "slope" or "curvature"."""
         return x.like(self._functions[function](x, *self._parameters))
+
+    def kept(self, x: Lanes) -> Lanes:
+        """What a backward pass needs: x, or just the slope, which is cheap beside the value."""
+        return x if self._parameters else self.apply("slope", x)
 
     def backward(self, x: Lanes, upstream: Lanes, count: Index | None = None) -> Lanes:
         """Return the gradient for x, and add the first `count` lanes to the parameters' sums."""

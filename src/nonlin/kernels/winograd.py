@@ -11,11 +11,13 @@ from dataclasses import dataclass
 from nonlin.kernels.block import WIDTH, Block, block_shape, largest_divisor
 from nonlin.kernels.flow import Index, loop, when
 from nonlin.kernels.jit import Kernel, Part
-from nonlin.kernels.lanes import Lanes, lesser
-from nonlin.kernels.memory import CACHE_LINE, Pointer, scratch
+from nonlin.kernels.lanes import Lanes, greater, lesser, where
+from nonlin.kernels.memory import Pointer, Span, scratch
 from nonlin.kernels.pooling import CORNERS, Pooled
 from nonlin.kernels.staged import Code, StagedFormula
 from nonlin.kernels.winograd_transforms import Square, from_products, to_factors, to_products
+
+Pixels = list[list[Pointer]]
 
 _BATCH = 24  # tiles; a multiple of every block's rows
 
@@ -37,27 +39,27 @@ class _Images:
     channels: int
     padding: Index = 0
 
-    def square(self, tile: _Tile, side: int, outside: Pointer) -> list[list[Pointer]]:
-        """The pixels from the tile's corner on, with `outside` for those that do not exist."""
+    def pixels(self, tile: _Tile, side: int) -> Iterator[tuple[Lanes, Lanes, Pointer]]:
+        """Loop over the pixels that exist in the square from the tile's corner on."""
         top, left = tile.row - self.padding, tile.column - self.padding
-        corner = self._pixel(tile.image, top, left)
-        has_row = [(top + i >= 0) & (top + i < self.height) for i in range(side)]
-        has_column = [(left + j >= 0) & (left + j < self.width) for j in range(side)]
-        return [
-            [
-                (corner + (i * self.width + j) * self.channels).only_if(row & column, outside)
-                for j, column in enumerate(has_column)
-            ]
-            for i, row in enumerate(has_row)
-        ]
+        for i in loop(greater(-top, 0), lesser(self.height - top, side)):
+            for j in loop(greater(-left, 0), lesser(self.width - left, side)):
+                yield i, j, self._pixel(tile.image, top + i, left + j)
 
-    def prefetch(self, tile: _Tile, side: int) -> None:
-        """Fetch the last 4×4 pixels of a square. Its neighbours have brought the rest."""
-        skipped = side - 4 - self.padding
-        for i in range(4):
-            row = self._pixel(tile.image, tile.row + skipped + i, tile.column + skipped)
-            for offset in loop(0, 4 * self.channels, CACHE_LINE // 4):
-                (row + offset).prefetch()
+    def square(self, tile: _Tile, side: int, spare: Pointer) -> tuple[Pixels, Lanes]:
+        """The pixels from the tile's corner on. If an edge cuts them, `spare` stands in."""
+        top, left = tile.row - self.padding, tile.column - self.padding
+        is_cut = (top < 0) | (left < 0) | (top + side > self.height) | (left + side > self.width)
+        corner = spare.only_if(is_cut, self._pixel(tile.image, top, left))
+        step = where(is_cut, side, self.width) * self.channels
+        return [
+            [corner + i * step + j * self.channels for j in range(side)] for i in range(side)
+        ], is_cut
+
+    @property
+    def span(self) -> Span:
+        """The first image."""
+        return self.start, self.height * self.width * self.channels
 
     def _pixel(self, image: Lanes, row: Lanes, column: Lanes) -> Pointer:
         return self.start + ((image * self.height + row) * self.width + column) * self.channels
@@ -76,13 +78,16 @@ class _Tiling:
         for first in loop(start, stop, _BATCH):
             yield first, lesser(stop - first, _BATCH)
 
-    def points(self, first: Lanes, *soon: tuple[_Images, int]) -> Iterator[Lanes]:
-        """Loop over the 36 points, fetching meanwhile the next batch's squares of these sides."""
+    def points(self, first: Lanes, *spans: Span) -> Iterator[Lanes]:
+        """Loop over the 36 points. Memory is idle meanwhile, so fetch what tiles need next.
+
+        Each span is the first image of a buffer, which tiles go through at an even pace.
+        """
+        tiles, ahead = self._down * self._across, first + _BATCH + self._across * 3 // 2
+        soon = [(start + ahead * size // tiles, _BATCH * size // tiles) for start, size in spans]
         for point in loop(0, 36):
-            with when(point < _BATCH):
-                tile = self.tile(first + _BATCH + point)
-                for images, side in soon:
-                    images.prefetch(tile, side)
+            for start, length in soon:
+                start.prefetch_share(length, point, 36)
             yield point
 
     def tile(self, number: Lanes) -> _Tile:
@@ -97,7 +102,7 @@ class _Batch:
     start: Pointer
     channels: int
     step: int
-    zeros: Pointer
+    spare: Pointer
 
     def at(self, slot: Index, point: Index, channel: Index) -> Pointer:
         return self.start + slot * self.step + point * self.channels + channel
@@ -106,7 +111,12 @@ class _Batch:
         self, slot: Lanes, images: _Images, tile: _Tile, side: int,
         transform: Callable[[Square], Square],
     ) -> None:  # fmt: skip
-        pixels = images.square(tile, side, self.zeros)
+        pixels, is_cut = images.square(tile, side, self.spare)
+        with when(is_cut):
+            for at in loop(0, side * side * self.channels, WIDTH):
+                (self.spare + at).store(0)
+            for i, j, pixel in images.pixels(tile, side):
+                _copy(pixel, self.spare + (i * side + j) * self.channels, self.channels)
         for channel in loop(0, self.channels, WIDTH):
             square = transform([[(pixel + channel).load() for pixel in row] for row in pixels])
             for point in range(36):
@@ -118,11 +128,16 @@ class _Batch:
         return [[value + offset for value in row] for row in from_products(square)]
 
 
+def _copy(source: Pointer, target: Pointer, count: int) -> None:
+    for at in loop(0, count, WIDTH):
+        (target + at).store((source + at).load())
+
+
 @contextmanager
 def _batch(channels: int) -> Iterator[_Batch]:
     step = 36 * channels + 16  # an odd number of cache lines spreads the tiles over the cache
-    with scratch(_BATCH * step + channels, zeroed=True) as start:
-        yield _Batch(start, channels, step, zeros=start + _BATCH * step)
+    with scratch(_BATCH * step) as start, scratch(36 * channels) as spare:
+        yield _Batch(start, channels, step, spare)
 
 
 def _convolved(
@@ -131,7 +146,7 @@ def _convolved(
     filters: Pointer,
     tiling: _Tiling,
     outputs: int,
-    *targets: tuple[_Images, int],
+    *targets: Span,
 ) -> Iterator[tuple[_Tile, _Batch, Lanes]]:
     """Loop over a part's tiles, each with the batch and the slot that hold its products."""
     inputs, (rows, columns) = x.channels, block_shape(outputs)
@@ -139,13 +154,13 @@ def _convolved(
         for first, count in tiling.batches(part):
             for slot in loop(0, count):
                 factors.fill(slot, x, tiling.tile(first + slot), 6, to_factors)
-            for point in tiling.points(first, (x, 6), *targets):
+            for point in tiling.points(first, x.span, *targets):
                 for column in loop(0, outputs, columns):
                     for slot in loop(0, count, rows):
                         block = Block(rows, columns)
                         left = [factors.at(slot + i, point, 0) for i in range(rows)]
                         right = filters + point * inputs * outputs + column
-                        block.add_product(left, 1, right, outputs, inputs)
+                        block.add_product(left, 1, right, outputs, loop(0, inputs))
                         block.store([products.at(slot + i, point, column) for i in range(rows)])
             for slot in loop(0, count):
                 yield tiling.tile(first + slot), products, slot
@@ -159,14 +174,16 @@ def convolve(
     source = _Images(x, height, width, inputs, padding)
     target = _Images(out, height + 2 * padding - 2, width + 2 * padding - 2, outputs)
     tiling = _Tiling(images, target.height, target.width)
-    with scratch(outputs) as discarded:
-        for tile, products, slot in _convolved(part, source, filters, tiling, outputs, (target, 4)):
-            pixels = target.square(tile, 4, discarded)
-            for channel in loop(0, outputs, WIDTH):
-                square = products.outputs(slot, channel, bias)
-                for i in range(4):
-                    for j in range(4):
-                        (pixels[i][j] + channel).store(square[i][j])
+    for tile, products, slot in _convolved(part, source, filters, tiling, outputs, target.span):
+        pixels, is_cut = target.square(tile, 4, products.spare)
+        for channel in loop(0, outputs, WIDTH):
+            square = products.outputs(slot, channel, bias)
+            for i in range(4):
+                for j in range(4):
+                    (pixels[i][j] + channel).store(square[i][j])
+        with when(is_cut):
+            for down, right, pixel in target.pixels(tile, 4):
+                _copy(products.spare + (down * 4 + right) * outputs, pixel, outputs)
 
 
 @Kernel
@@ -179,7 +196,9 @@ def convolve_and_pool(
     source, pooled = _Images(x, height, width, inputs), Pooled(out, winners, corners, mask)
     rows, columns = (height - 2) // 2, (width - 2) // 2
     tiling = _Tiling(images, 2 * rows, 2 * columns)
-    for tile, products, slot in _convolved(part, source, filters, tiling, outputs):
+    size, kept = rows * columns * outputs, rows * columns * outputs * saving
+    spans = (out, size), (winners, kept), (corners.cast("int8"), kept)
+    for tile, products, slot in _convolved(part, source, filters, tiling, outputs, *spans):
         for channel in loop(0, outputs, WIDTH):
             square = products.outputs(slot, channel, bias)
             formula = StagedFormula.by_lane(code, table + channel, outputs)
@@ -188,7 +207,7 @@ def convolve_and_pool(
                 with when((row < rows) & (column < columns), likely=True):
                     at = ((tile.image * rows + row) * columns + column) * outputs + channel
                     window = [square[2 * down + i][2 * right + j] for i, j in CORNERS]
-                    pooled.write(at, window, formula, saving)
+                    pooled.write(at, window, formula, saving, pool_first=code.never_falls)
 
 
 @Kernel
@@ -209,7 +228,7 @@ def filter_gradients(
                 tile = tiling.tile(first + slot)
                 factors.fill(slot, source, tile, 6, to_factors)
                 products.fill(slot, target, tile, 4, to_products)
-            for point in tiling.points(first, (source, 6), (target, 4)):
+            for point in tiling.points(first, source.span, target.span):
                 for column in loop(0, outputs, columns):
                     for row in loop(0, inputs, rows):
                         corner = sums + (point * inputs + row) * outputs + column
@@ -217,5 +236,5 @@ def filter_gradients(
                         block = Block(totals, columns)
                         left = [factors.at(0, point, row + i) for i in range(rows)]
                         right = products.at(0, point, column)
-                        block.add_product(left, factors.step, right, products.step, count)
+                        block.add_product(left, factors.step, right, products.step, loop(0, count))
                         block.store(totals)

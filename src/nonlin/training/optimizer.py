@@ -1,16 +1,18 @@
-"""Adam, AdamW and SGD as single calls of PyTorch's fused kernels.
+"""Adam, AdamW and SGD in PyTorch's fused kernels. Ours shares a large tensor between threads.
 
 The classes in torch.optim wrap the same kernels, but take a second to import their compiler.
 """
 
 import math
-from typing import cast
+from array import array
+from typing import Any, cast
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nonlin.kernels import adam
 from nonlin.nn import activation_parameters
+from nonlin.nn.execution import uses_float32_kernels
 from nonlin.study.recipe import Recipe
 
 _BETA_2 = 0.999
@@ -51,28 +53,48 @@ class Optimizer:
                 parameter.grad = None
 
     def _update(self, parameters: list[Tensor], count: int, rate: float, decay: float) -> None:
-        gradients = [cast(Tensor, parameter.grad) for parameter in parameters]
-        means = [self._moments[parameter][0] for parameter in parameters]
-        momentum = self._recipe.momentum
-        if self._recipe.optimizer == "sgd":
+        name, momentum = self._recipe.optimizer, self._recipe.momentum
+        if name == "sgd":
+            gradients, means = self._columns(parameters)
             torch._fused_sgd_(
                 parameters, gradients, means if momentum else [],
                 lr=rate, momentum=momentum, weight_decay=decay, nesterov=momentum > 0,
                 dampening=0.0, maximize=False, is_first_step=False,
             )  # fmt: skip
             return
-        squares = [self._moments[parameter][1] for parameter in parameters]
-        update = torch._fused_adam_ if self._recipe.optimizer == "adam" else torch._fused_adamw_
         # Keras differs from PyTorch twice: it adds epsilon before the bias correction, and
-        # computes that correction from betas rounded to float32. These make the step Keras's.
-        epsilon = _EPSILON / math.sqrt(1 - _BETA_2**count)
-        rounded = np.array([momentum, _BETA_2], np.float32).tolist()
-        rate *= _bias_correction(count, *rounded) / _bias_correction(count, momentum, _BETA_2)
-        update(
-            parameters, gradients, means, squares, [], [self._step] * len(parameters),
-            lr=rate, beta1=momentum, beta2=_BETA_2, weight_decay=decay, eps=epsilon,
-            amsgrad=False, maximize=False,
-        )  # fmt: skip
+        # computes that correction from betas rounded to float32. Both ways here take Keras's step.
+        corrected = rate * _bias_correction(count, *array("f", (momentum, _BETA_2)))
+        step = adam.Step(corrected, 1 - momentum, 1 - _BETA_2, _EPSILON, 1 - rate * decay)
+        others = []
+        for weights in parameters:
+            if (name == "adamw" or not decay) and _suits_kernel(weights):
+                adam.update((weights, weights.grad, *self._moments[weights]), weights.numel(), step)
+                torch.autograd.graph.increment_version(weights)
+            else:
+                others.append(weights)
+        if others:
+            gradients, means, squares = self._columns(others)
+            (torch._fused_adam_ if name == "adam" else torch._fused_adamw_)(
+                others, gradients, means, squares, [], [self._step] * len(others),
+                lr=corrected / _bias_correction(count, momentum, _BETA_2), beta1=momentum,
+                beta2=_BETA_2, weight_decay=decay, eps=_EPSILON / math.sqrt(1 - _BETA_2**count),
+                amsgrad=False, maximize=False,
+            )  # fmt: skip
+
+    def _columns(self, parameters: list[Tensor]) -> list[Any]:
+        """The parameters' gradients, then each of their moments."""
+        return list(zip(*((p.grad, *self._moments[p]) for p in parameters), strict=True))
+
+
+def _suits_kernel(weights: Tensor) -> bool:
+    gradient = cast(Tensor, weights.grad)
+    return (
+        weights.numel() >= 2 * adam.PART_SIZE
+        and uses_float32_kernels(weights, gradient)
+        and weights.is_contiguous()
+        and gradient.is_contiguous()
+    )
 
 
 def _bias_correction(count: int, beta_1: float, beta_2: float) -> float:

@@ -10,7 +10,7 @@ from nonlin.formula import Formula
 from nonlin.kernels import direct, winograd
 from nonlin.kernels.block import parts_for
 from nonlin.kernels.machine import CHANNEL_MULTIPLE
-from nonlin.kernels.staged import code_of
+from nonlin.kernels.staged import code_for_kept, code_of
 from nonlin.kernels.winograd_transforms import FILTER_TRANSFORM
 from nonlin.nn.execution import uses_float32_kernels
 from nonlin.nn.functional import activate
@@ -125,25 +125,23 @@ class _Direct(Operation):
     def forward(self, x: Tensor, weight: Tensor, bias: Tensor, table: Tensor | None) -> Outputs:
         images, inputs, height, width = x.shape
         out = empty_images(images, len(weight), height - 2, width - 2)
-        keeps = self.saving and self.formula is not _IDENTITY
-        before = torch.empty_like(out) if keeps else None
+        kept = torch.empty_like(out) if self.saving else None
         direct.convolve_and_activate(
             parts_for(out.numel() * 9 * inputs), x, weight.permute(2, 3, 1, 0).contiguous(), bias,
-            table, out, before, int(keeps), images, height, width,
+            table, out, kept, int(self.saving), images, height, width,
             inputs=inputs, outputs=len(weight), code=code_of(self.formula),
         )  # fmt: skip
-        return out, before
+        return out, kept
 
     def backward(
         self, upstream: Tensor, x: Tensor, weight: Tensor, bias: Tensor, table: Tensor | None,
-        before: Tensor | None,
+        kept: Tensor,
     ) -> Gradients:  # fmt: skip
         images, inputs, height, width = x.shape
-        code, parts = code_of(self.formula), parts_for(upstream.numel() * 9 * inputs)
+        code, parts = code_for_kept(self.formula), parts_for(upstream.numel() * 9 * inputs)
         sums = x.new_zeros(parts, 9 * inputs + 1 + code.parameters, len(weight))
-        upstream = channels_last(upstream)
         direct.activated_gradients(
-            parts, x, table, upstream, upstream if before is None else before, sums,
+            parts, x, table, channels_last(upstream), kept, sums,
             images, height, width, inputs=inputs, outputs=len(weight), code=code,
         )  # fmt: skip
         for_weight, for_bias, for_table = torch.split(sums.sum(0), [9 * inputs, 1, code.parameters])

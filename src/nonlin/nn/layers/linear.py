@@ -1,8 +1,9 @@
 """A dense layer whose three products run in the kernels."""
 
+import numpy as np
 from torch import Tensor, nn
 
-from nonlin.kernels import matmul
+from nonlin.kernels import matmul, matmul_sparse
 from nonlin.kernels.machine import CHANNEL_MULTIPLE
 from nonlin.nn.execution import uses_float32_kernels
 from nonlin.nn.layers.operation import Gradients, Operation
@@ -45,11 +46,27 @@ class _Dense(Operation):
         upstream = upstream.contiguous().view(-1, len(weight))
         rows, outputs = upstream.shape
         for_x, for_weight, for_bias = self.wanted
+        if matmul_sparse.suits(rows, x.shape[-1], outputs) and _is_sparse(upstream):
+            return (
+                _sparse_product(upstream, weight, x.shape) if for_x else None,
+                _sparse_product(upstream.T.contiguous(), x, weight.shape) if for_weight else None,
+                upstream.sum(0) if for_bias else None,
+            )
         return (
             _product(upstream, weight, x.shape, outputs) if for_x else None,
             _product(upstream, x, weight.shape, rows, left_transposed=True) if for_weight else None,
             upstream.sum(0) if for_bias else None,
         )
+
+
+def _is_sparse(matrix: Tensor) -> bool:
+    return int(np.count_nonzero(matrix.numpy() != 0)) <= matmul_sparse.MOST_NONZERO * matrix.numel()
+
+
+def _sparse_product(left: Tensor, right: Tensor, shape: tuple[int, ...]) -> Tensor:
+    out, (rows, depth) = left.new_empty(shape), left.shape
+    matmul_sparse.multiply(left, right, out, rows, shape[-1], depth)
+    return out
 
 
 def _product(

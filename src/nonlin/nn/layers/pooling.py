@@ -10,7 +10,7 @@ from nonlin.kernels import pooling, sparse, winograd
 from nonlin.kernels.block import parts_for
 from nonlin.kernels.dropout import Mask
 from nonlin.kernels.machine import FLOAT32_LANES
-from nonlin.kernels.staged import code_of
+from nonlin.kernels.staged import code_for_kept, code_of
 from nonlin.nn.execution import uses_float32_kernels
 from nonlin.nn.functional import activate
 from nonlin.nn.layers import conv as convolutions
@@ -87,7 +87,7 @@ class _Pool(Operation):
         self, upstream: Tensor, x: Tensor, table: Tensor | None, *kept: Tensor
     ) -> Gradients:
         images, channels, height, width = x.shape
-        code, parts = code_of(self.formula), parts_for(x.numel() * ELEMENT_WORK)
+        code, parts = code_for_kept(self.formula), parts_for(x.numel() * ELEMENT_WORK)
         for_x = torch.zeros_like(x) if height % 2 or width % 2 else torch.empty_like(x)
         sums = x.new_zeros(parts, code.parameters, channels)
         pooling.unpool(
@@ -121,7 +121,10 @@ class _ConvPool(Operation):
         *kept: Tensor,
     ) -> Gradients:  # fmt: skip
         (images, inputs, height, width), outputs = x.shape, len(weight)
-        code, parts = code_of(self.formula), parts_for(x.numel() * 3 * outputs, min(images, 8))
+        code, parts = (
+            code_for_kept(self.formula),
+            parts_for(x.numel() * 3 * outputs, min(images, 8)),
+        )
         for_x = torch.empty_like(x) if self.wanted[0] else None
         sums = x.new_zeros(parts, 9 * inputs + 1 + code.parameters, outputs)
         filters = (
@@ -129,8 +132,8 @@ class _ConvPool(Operation):
         )
         sparse.pooled_gradients(
             parts, x, filters, table, channels_last(upstream), *kept, self.mask.packed(), for_x,
-            sums, int(self.wanted[0]), images, height, width,
-            inputs=inputs, outputs=outputs, code=code,
+            sums, int(self.wanted[0]), images, height,
+            width=width, inputs=inputs, outputs=outputs, code=code,
         )  # fmt: skip
         for_weight, for_bias, for_table = torch.split(sums.sum(0), [9 * inputs, 1, code.parameters])
         return (
