@@ -8,13 +8,14 @@ from importlib import import_module
 from pathlib import Path
 
 from nonlin import report
+from nonlin.catalogue import get
 from nonlin.errors import NonlinError
 from nonlin.runner.agenda import Agenda
 from nonlin.runner.design import Design, design_from
 from nonlin.runner.planning import Layout, lay_out
 from nonlin.runner.pool import Pool
 from nonlin.runner.progress import Meter, describe
-from nonlin.runner.request import Request
+from nonlin.runner.request import PAPER_ACTIVATIONS, Request
 from nonlin.runner.scheduler import Scheduler
 from nonlin.runner.tuning import choices
 from nonlin.study import Folder, Plan, Record, Results, load
@@ -56,7 +57,7 @@ def conduct(request: Request, pool: Pool, *, quiet: bool) -> Results:
         entries=(),
         baseline=layout.baseline,
         margin=design.margin and design.margin / 100,
-        paper=request.paper,
+        paper=_is_the_papers(layout),
     )
     meter = Meter({key: data.train_size for key, data in layout.data.items()}, quiet=quiet)
     with _explaining(folder.path), folder.locked():
@@ -108,6 +109,12 @@ def _work_through(
         agenda.review()
         for sentence in choices(searched, agenda.entries):
             meter.say(sentence)
+
+
+def _is_the_papers(layout: Layout) -> bool:
+    """Its ten activations, network and data. The report names any difference in the recipe."""
+    found = {(entry.setting, entry.trial.activation) for entry in layout.entries}
+    return found == {("paper-cnn on cifar10", get(name).spec) for name in PAPER_ACTIVATIONS}
 
 
 def _folder_name(layout: Layout) -> str:

@@ -30,12 +30,11 @@ class Request:
     settings: Mapping[str, Any]
     out: Path | None
     command: str
-    paper: bool = False
 
     @classmethod
     def for_paper(cls, settings: Mapping[str, Any], out: PathLike | None, command: str) -> Request:
         fixed = {"activations": PAPER_ACTIVATIONS, "data": "cifar10", "recipe": "paper"}
-        return cls({**settings, **fixed}, Path(out or "runs/reproduce"), command, paper=True)
+        return cls({**settings, **fixed}, Path(out or "runs/reproduce"), command)
 
     @classmethod
     def from_file(cls, file: PathLike, out: PathLike | None, command: str) -> Request:
