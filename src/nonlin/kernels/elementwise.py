@@ -14,6 +14,7 @@ from nonlin.formula import Formula
 from nonlin.kernels.flow import loop, when
 from nonlin.kernels.jit import Buffer, Kernel, Part
 from nonlin.kernels.lanes import Lanes, greater, lesser, where
+from nonlin.kernels.machine import REGISTERS
 from nonlin.kernels.memory import Pointer, scratch
 from nonlin.kernels.staged import Code, StagedFormula, code_of
 
@@ -81,6 +82,11 @@ def _parts(size: int) -> int:
     return min(size // _PART_SIZE, _MOST_PARTS) or 1
 
 
+def _width(code: Code, table: Pointer) -> int:
+    """Several registers at a time fill each other's waits, unless parameters need them."""
+    return table.width * (1 if code.parameters else REGISTERS // 8)
+
+
 def _vectors(
     part: Part,
     table: Pointer,
@@ -138,7 +144,10 @@ def _forward(
     channels: Lanes, inner: Lanes, *, code: Code, dtype: str, short: bool, function: str,
     channels_last: bool, gated: bool,
 ) -> None:  # fmt: skip
-    x, factor, out = (one.cast("int16" if short else dtype) for one in (x, factor, out))
+    table = table.cast(dtype, _width(code, table))
+    x, factor, out = (
+        one.cast("int16" if short else dtype, table.width) for one in (x, factor, out)
+    )
     vectors = _vectors(part, table, None, size, channels, inner, code, channels_last)
     for staged, at, count in vectors:
         result = staged.apply(function, _load(x + at, count))
@@ -151,13 +160,15 @@ def _backward(
     table: Pointer, sums: Pointer, size: Lanes, channels: Lanes, inner: Lanes, uniform: Lanes,
     *, code: Code, dtype: str, short: bool, channels_last: bool, gated: bool,
 ) -> None:  # fmt: skip
+    table = table.cast(dtype, _width(code, table))
     x, factor, upstream, out, for_factor = (
-        one.cast("int16" if short else dtype) for one in (x, factor, upstream, out, for_factor)
+        one.cast("int16" if short else dtype, table.width)
+        for one in (x, factor, upstream, out, for_factor)
     )
     sums += part.number * code.parameters * channels
     vectors = _vectors(part, table, sums, size, channels, inner, code, channels_last)
     with scratch(x.width, dtype) as room:
-        repeated = room.cast(x.dtype)
+        repeated = room.cast(x.dtype, x.width)
         with when(uniform != 0):
             repeated.store(upstream[0])
         for staged, at, count in vectors:

@@ -36,9 +36,10 @@ class Pointer:
     def at(cls, address: Lanes, dtype: str) -> "Pointer":
         return cls(builder().inttoptr(address.ir, ELEMENTS[dtype].as_pointer()), dtype)
 
-    def cast(self, dtype: str) -> "Pointer":
-        """The same address, holding another type in vectors of the same number of lanes."""
-        return Pointer(builder().bitcast(self.ir, ELEMENTS[dtype].as_pointer()), dtype, self.width)
+    def cast(self, dtype: str, width: int | None = None) -> "Pointer":
+        """The same address, holding another type; by default in vectors of as many lanes."""
+        address = builder().bitcast(self.ir, ELEMENTS[dtype].as_pointer())
+        return Pointer(address, dtype, width or self.width)
 
     def only_if(self, condition: Lanes, otherwise: "Pointer") -> "Pointer":
         return Pointer(
