@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
-from timing import best_of_each, print_table
+from timing import as_a_worker, best_of_each, print_table
 
 import nonlin
 from nonlin.models.paper import paper_cnn
@@ -41,6 +41,7 @@ def training_step(spec: str) -> Callable[[], None]:
 
 
 def main() -> None:
+    as_a_worker()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="check that the script runs")
     quick = parser.parse_args().quick

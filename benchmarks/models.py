@@ -15,7 +15,7 @@ from functools import partial
 import numpy as np
 import torch
 from stock import stock_trial, trial_of
-from timing import geometric_mean, print_table
+from timing import as_a_worker, geometric_mean, print_table
 
 from nonlin.data import Dataset, load_data
 from nonlin.models import resolve
@@ -60,6 +60,7 @@ def keep_freed_memory() -> None:
 
 
 def main() -> None:
+    as_a_worker()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=list(STEPS))
     parser.add_argument("--quick", action="store_true", help="two steps with ReLU")

@@ -6,19 +6,16 @@ NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+sse2,+avx,+avx2,+fma,+bmi ONEDNN_MAX_
 ATEN_CPU_CAPABILITY=avx2 python benchmarks/shapes.py
 """
 
-import os
-import sys
 from functools import partial
 from types import ModuleType
 
 import torch
-from timing import best_of_each, print_table
+from timing import as_a_worker, best_of_each, print_table
 from torch import Tensor, nn
 
 import nonlin
 from nonlin.models.parts import Flatten
 from nonlin.nn import layers
-from nonlin.runner.pool import WORKER_ENVIRONMENT
 
 CASES = [  # batch, side, channels in, first and second width, dtype
     (64, 32, 3, 32, 64, torch.float32),
@@ -52,8 +49,7 @@ def step(model: nn.Module, x: Tensor) -> None:
 
 
 def main() -> None:
-    if not WORKER_ENVIRONMENT.items() <= os.environ.items():  # both sides get a worker's allocator
-        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | WORKER_ENVIRONMENT)
+    as_a_worker()
     rows = []
     for batch, side, *widths, dtype in CASES:
         form = {"dtype": dtype, "memory_format": torch.channels_last}

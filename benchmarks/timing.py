@@ -1,6 +1,8 @@
 """Timing and printing that the benchmarks share."""
 
 import math
+import os
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from statistics import geometric_mean
@@ -10,7 +12,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-__all__ = ["best_of", "best_of_each", "geometric_mean", "print_table"]
+from nonlin.runner.pool import WORKER_ENVIRONMENT
+
+__all__ = ["as_a_worker", "best_of", "best_of_each", "geometric_mean", "print_table"]
+
+
+def as_a_worker() -> None:
+    """Start this script again on one thread, with the allocator's settings that a trial has."""
+    if not WORKER_ENVIRONMENT.items() <= os.environ.items():
+        os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | WORKER_ENVIRONMENT)
 
 
 def best_of(function: Callable[[], object], *, rounds: int = 5, seconds: float = 0.04) -> float:
