@@ -58,6 +58,13 @@ def test_show(run):
         assert part in shown
 
 
+def test_show_defines_what_its_equations_use(run):
+    shown = run("show", "gelu")
+    assert "(1 + erf(x/sqrt(2)))/2" in shown
+    assert "exp(-x^2/2)/sqrt(2*pi)" in shown
+    assert "x/(2*sqrt(1 + x^2)) + 1" in run("show", "bent_identity")
+
+
 def test_show_keeps_a_label_as_text(run):
     assert "[red]mine[/red]" in run("show", "[red]mine[/red]: x*tanh(x)")
 

@@ -161,7 +161,7 @@ def _describe(f: "Activation") -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from nonlin.reference.wording import equation_texts, parameter_texts
+    from nonlin.reference.wording import equation_texts, glossary, parameter_texts
 
     console = Console(markup=False, highlight=False, emoji=False)
 
@@ -176,10 +176,8 @@ def _describe(f: "Activation") -> None:
 
     also = f"  (also {', '.join(f.aliases)})" if f.aliases else ""
     console.print(Text.assemble((f.label, "bold"), (also, "dim"), f.note and f"\n{f.note}"))
-    section(
-        "Equation",
-        [*zip(("f(x)", "f′(x)"), equation_texts(f), strict=True), *parameter_texts(f).items()],
-    )
+    equations = zip(("f(x)", "f′(x)"), equation_texts(f), strict=True)
+    section("Equation", [*equations, *glossary(f).items(), *parameter_texts(f).items()])
     rows = f.properties.rows()
     section(
         "Properties († a numerical estimate)",

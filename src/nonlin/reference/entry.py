@@ -11,7 +11,7 @@ from nonlin.catalogue.properties.traits import traits_of
 from nonlin.reference.pages import environment
 from nonlin.reference.sketch import Sketch, sketch
 from nonlin.reference.traces import span_for, trace
-from nonlin.reference.wording import latex_equations, parameter_texts
+from nonlin.reference.wording import latex_equations, latex_glossary, parameter_texts
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Entry:
     @property
     def equations(self) -> tuple[str, str]:
         return latex_equations(self.f)
+
+    @property
+    def glossary(self) -> list[str]:
+        return latex_glossary(self.f)
 
     @cached_property
     def traits(self) -> list[str]:
