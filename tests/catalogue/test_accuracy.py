@@ -66,7 +66,7 @@ def test_common_kernels(spec):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("spec", DEFINITIONS)
+@pytest.mark.parametrize("spec", REFERENCES)
 def test_every_route_at_many_points(spec, dtype):
     routes = through_small_arrays, through_large_arrays, through_autograd, through_stock_autograd
     check(spec, dtype, MANY, *routes)
@@ -78,6 +78,7 @@ def test_every_route_at_many_points(spec, dtype):
         ("laplace", 0, 0),
         ("xielu", 0, -0.98),
         ("snake", 0, -0.785),
+        ("snake(alpha=0.7)", 0, -1.122),
         ("gelu", 0, -1.35),
         ("serf", 1, -2.05),
     ],
