@@ -58,9 +58,7 @@ class Every(nn.Module):
         self.gate = nonlin.get("silu").gated()
 
     def forward(self, x):
-        return torch.stack(
-            [layer(x + 0.01 * i) for i, layer in enumerate(self.layers)] + [self.gate(x, x + 1)]
-        )
+        return torch.stack([layer(x) for layer in self.layers] + [self.gate(x, x + 1)])
 
 
 def test_more_activations_compile_than_one_code_object_allows():
@@ -114,7 +112,8 @@ def test_onnxruntime_agrees_on_the_whole_catalogue(export):
     import onnx
     import onnxruntime
 
-    model = Every([*nonlin.names(), TYPED_ELU, "sinh(x) / cosh(x)"]).eval()
+    clips = "clip(x, -1, 2)", "min(max(x, 0), 0.5)", "max(min(x, 1), -0.5)"
+    model = Every([*nonlin.names(), TYPED_ELU, "sinh(x) / cosh(x)", *clips]).eval()
     serialised = export(model)
     assert {node.domain for node in onnx.load_from_string(serialised).graph.node} == {""}
     (outputs,) = onnxruntime.InferenceSession(serialised).run(None, {"x": sample().numpy()})

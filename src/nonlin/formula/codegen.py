@@ -17,6 +17,7 @@ from nonlin.formula.printing import Binding, Printed, call, choice, infix, liter
 from nonlin.formula.tree import COMPARISONS, ONE, Node, apply, number, substitute, walk
 
 _AT_KINKS = (*COMPARISONS, "max", "min")
+_EXCEEDS = {"min": "gt", "max": "lt"}  # the comparison by which a value is past the bound
 _LINE = 50  # a longer expression gets a name of its own
 
 
@@ -112,6 +113,11 @@ class Writer:
             for product, addend in args, args[::-1]:
                 if product.op == "mul":
                     return apply("fma", *product.args, addend)
+        if op in _EXCEEDS and self._target == "torch":
+            # ONNX's optimiser fuses two bounds, under names that clash if one tensor has two pairs.
+            bound, inner = sorted(args, key=lambda arg: arg.varies)
+            if inner.op in _EXCEEDS and not bound.varies:
+                return apply("where", apply(_EXCEEDS[op], inner, bound), bound, inner)
         if operator.definition and self._target not in operator.calls:
             return expand(op, args, self._lowered)
         return apply(op, *args)
