@@ -118,12 +118,16 @@ def test_a_call_is_changed(line, model_with, x, example):
         "h = self.listed[0](h)",
         "h = TABLE['relu'](h)",
         "h = getattr(F, 'relu')(h)",
+        "h = getattr(torch, 'RELU'.lower())(h)",
+        "h = getattr(h, 'relu')()",
         "h = shifted(h, 1)",
         "h = MyReLU.apply(h)",
         "h = F.relu(*[h])",
         "h = torch.stack(list(map(torch.tanh, h)))",
         "import torch.nn.functional as G; h = G.gelu(h)",
         "h = h.clamp(min=0)",
+        "h[h < 0] = 0",
+        "h[h <= 0.0] *= 0.1",
         "h = torch.max(h, torch.zeros_like(h))",
         "h = torch.where(h > 0, h, 0.03 * h)",
         "h = h * (h > 0)",
@@ -141,11 +145,36 @@ def test_what_cannot_be_changed_is_named(line, model_with, x, example, caplog):
 
 
 @pytest.mark.parametrize(
-    "line", ["h[h < 0] = 0", "h = h * h", "h = eval('h.relu()')", "g = h.exp(); h = g / (1 + g)"]
+    "line",
+    ["m = h < 0; h[m] = 0", "h = h * h", "h = eval('h.relu()')", "g = h.exp(); h = g / (1 + g)"],
 )
 def test_running_finds_what_reading_cannot(line, model_with, x):
     (entry,) = swap(model_with(line), "mish", example=x).missed
     assert "seen only when running" in entry.note
+
+
+def lossless(h, shift):
+    return F.relu(h + shift)
+
+
+def hinge_loss(h, target):
+    return F.relu(1 - h * target).mean()
+
+
+class WithHelpers(TwoLayers):
+    def forward(self, x):
+        return hinge_loss(self.forward_with_loss(lossless(x, 1)), 1)
+
+    def forward_with_loss(self, x):
+        return self.last(F.gelu(self.first(x)))
+
+
+def test_a_name_with_loss_in_it_hides_nothing():
+    changes = swap(WithHelpers(), "mish")
+    (changed,), (missed,), (kept,) = changes.changed, changes.missed, changes.kept
+    assert changed.kind == "gelu"
+    assert "in lossless" in missed.note
+    assert (kept.kind, kept.note) == ("relu", "part of a loss")
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
-"""Find activations in compiled code, which is there even when the source is not.
+"""Find activations that code does not plainly call, in its bytecode even if the source is gone.
 
 This is the safety net under `calls`: it follows helper functions, lists and default arguments,
 and whatever it finds that cannot be changed is named in the account.
 """
 
+import ast
 import dis
 import inspect
 import sys
@@ -17,12 +18,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from nonlin.swapping.expressions import is_constant
 from nonlin.swapping.kinds import kind_of, kind_of_class
 from nonlin.swapping.methods import UNKNOWN, Method, attribute, codes_in, place, scope_of
-from nonlin.swapping.names import Kind, kind_named, kind_within, kinds_in_graph
+from nonlin.swapping.names import Kind, kind_named, kind_within, kinds_in_graph, names_a_loss
 
 _ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 _DEEPEST = 2  # Containers within containers; they may be circular.
+_ORDERS = {ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}
 _LOOKED_UP = Kind("chosen by name", squashes=False)
 
 
@@ -33,6 +36,7 @@ class Mention:
     kind: Kind
     place: str
     end: tuple[int | None, int | None] | None = None
+    in_loss: bool = False
 
 
 class Mentions:
@@ -50,7 +54,8 @@ class Mentions:
         if isinstance(value, int | float | str):  # Tables of data can be long.
             return
         if isinstance(value, dict):
-            if depth < _DEEPEST and any(self.in_value(list(dict.values(value)), where, depth)):
+            items = list(dict.values(value)) if depth < _DEEPEST else []
+            if any(not mention.in_loss for mention in self.in_value(items, where, depth)):
                 yield Mention(_LOOKED_UP, where)
         elif isinstance(value, list | tuple):
             for item in value if depth < _DEEPEST else ():
@@ -67,13 +72,12 @@ class Mentions:
         elif kinds := self._kinds_in(value):
             yield from (Mention(kind, where) for kind in kinds)
         elif isinstance(value, FunctionType) and not _is_library(value):
-            if "loss" in value.__name__:
-                return
             if value not in self._in_helper:
                 self._in_helper[value] = []  # Ends the search if the helper is recursive.
                 found = self._in_function(value, scope_of(value))
                 self._in_helper[value] = list(dict.fromkeys(replace(m, end=None) for m in found))
-            yield from self._in_helper[value]
+            is_loss = names_a_loss(value.__name__)
+            yield from (replace(m, in_loss=m.in_loss or is_loss) for m in self._in_helper[value])
         elif callable(value) and id(value) not in self._registered and not isinstance(value, type):
             # A decorated function, a module outside the model, or some other callable object.
             inner = [attribute(value, name) for name in ("__wrapped__", "forward", "__call__")]
@@ -105,6 +109,26 @@ class Mentions:
                 )
                 end = (positions.end_lineno, positions.end_col_offset)
                 yield from (replace(mention, end=end) for mention in found)
+
+
+def in_syntax(method: Method) -> Iterator[tuple[Mention, str]]:
+    """The activations that no name in a method refers to, and why each cannot be changed."""
+
+    def mention(kind: Kind, node: ast.expr) -> Mention:
+        return Mention(kind, place(method.function, node.lineno), in_loss=names_a_loss(method.name))
+
+    for node in method.parents:
+        match node:
+            case ast.Subscript(tensor, ast.Compare(left, [order], [bound]), ast.Store()):
+                name = _ORDERS.get(type(order))
+                if name and ast.dump(tensor) == ast.dump(left) and is_constant(method, bound):
+                    kind = Kind(f"written out with {name}", squashes=False)  # As a run calls it.
+                    yield mention(kind, node), "an assignment through a mask"
+            case ast.Call(ast.Call(ast.Name("getattr"), [holder, key, *_])):
+                named = kind_named(str(method.resolve(key)))
+                source = method.resolve(holder)
+                if source is torch or (source is UNKNOWN and named):
+                    yield mention(named or _LOOKED_UP, node), "looked up by name"
 
 
 def _references(code: CodeType, scope: dict[str, object]) -> Iterator[tuple[object, dis.Positions]]:

@@ -65,6 +65,13 @@ def kinds_in_graph(graph: object) -> list[Kind]:
     return [Kind(name, name in SQUASHING) for name in names if name]
 
 
+def names_a_loss(name: str) -> bool:
+    """Whether "loss" is the last word of a name, or its first: FocalLoss, loss_fn; not lossless."""
+    words = [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+    is_more_than_a_loss = {"forward", "with", "and"} & set(words)
+    return not is_more_than_a_loss and bool({"loss", "losses"} & {*words[:1], *words[-1:]})
+
+
 def is_builtin(definition: object) -> bool:
     """Whether PyTorch or nonlin itself defines this class or function."""
     return f"{getattr(definition, '__module__', '')}.".startswith(_LIBRARIES)

@@ -15,9 +15,9 @@ from nonlin.swapping.calls import Call, calls_in, gates_its_own_input, needs_ove
 from nonlin.swapping.closed import closed_sites
 from nonlin.swapping.expressions import is_constant
 from nonlin.swapping.kinds import kind_of, torch_name
-from nonlin.swapping.mentions import Mentions
+from nonlin.swapping.mentions import Mentions, in_syntax
 from nonlin.swapping.methods import Method, methods_of, names_in
-from nonlin.swapping.names import ACTIVATIONS, Kind, is_builtin, standard_name
+from nonlin.swapping.names import ACTIVATIONS, Kind, is_builtin, names_a_loss, standard_name
 from nonlin.swapping.routes import Routes
 from nonlin.swapping.sites import Role, Site, join, role_when_placed
 
@@ -129,12 +129,18 @@ class _Survey:
                 others = [m for m in self._mentions.in_method(method) if m.end not in known]
                 why = "not a direct call" if method.tree else method.obstacle
                 found += [(mention, why) for mention in others]
+                found += in_syntax(method)
         hooks = [*owner._forward_pre_hooks.values(), *owner._forward_hooks.values()]
         added = self._mentions.in_value([*hooks, vars(owner).get("forward")], "forward")
         found += [(mention, "added by a hook or a wrapper") for mention in added]
-        distinct = dict.fromkeys((replace(m.kind, inplace=False), m.place, why) for m, why in found)
+        distinct = dict.fromkeys(
+            (replace(m.kind, inplace=False), m.in_loss, f"in {m.place}: {why}") for m, why in found
+        )
         path = self._paths[owner]
-        return [Site(path, kind, owner, obstacle=f"in {at}: {why}") for kind, at, why in distinct]
+        return [
+            Site(path, kind, owner, role=Role.LOSS if in_loss else Role.UNKNOWN, obstacle=obstacle)
+            for kind, in_loss, obstacle in distinct
+        ]
 
 
 def _certain_role(site: Site) -> Role | None:
@@ -142,7 +148,8 @@ def _certain_role(site: Site) -> Role | None:
     owner, calls = type(site.owner), site.calls
     if role := role_when_placed(site.held):
         return role
-    if owner.__name__.endswith("Loss") or (calls and all("loss" in c.method.name for c in calls)):
+    in_a_loss = calls and all(names_a_loss(call.method.name) for call in calls)
+    if in_a_loss or owner.__name__.endswith("Loss"):
         return Role.LOSS
     on_constants = calls and all(is_constant(call.method, call.operand) for call in calls)
     if on_constants or issubclass(owner, ParametrizationList):

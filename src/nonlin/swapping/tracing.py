@@ -55,7 +55,7 @@ def refine(model: nn.Module, sites: list[Site], example: object) -> list[Site]:
     named = {
         (part, site.kind.name)
         for site in sites
-        if site.obstacle
+        if site.obstacle and site.role is not Role.LOSS  # A name alone must not hide what runs.
         for part in (site.owner, site.held)
     }
     return [
