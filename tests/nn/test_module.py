@@ -239,3 +239,13 @@ def test_a_hooked_module_is_not_fusable():
     with module.register_forward_hook(lambda *_: None):
         assert not module.fusable
     assert module.fusable
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+def test_rrelu_trains_in_any_precision_and_layout(dtype):
+    x = torch.full((5, 40), -1.0, dtype=dtype).t().requires_grad_()
+    y = nonlin.get("rrelu").module()(x)
+    y.sum().backward()
+    assert y.dtype is dtype
+    assert y.unique().numel() > 10
+    assert_close(x.grad, -y.detach())

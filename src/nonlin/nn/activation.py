@@ -91,6 +91,8 @@ class ActivationModule(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if self._random_slopes and self.training:
             lower, upper = self._random_slopes
+            if x.dtype is torch.float16:  # which PyTorch's rrelu lacks on the CPU
+                return nn.functional.rrelu(x.float(), lower, upper, training=True).half()
             return nn.functional.rrelu(x, lower, upper, training=True)
         if self._is_relu and uses_kernels(x) and x.is_floating_point() and x.numel() < _LARGE:
             return torch.threshold(x, 0, 0)  # unlike relu, it lets its output be changed in place
