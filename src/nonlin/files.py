@@ -9,10 +9,15 @@ from pathlib import Path
 import platformdirs
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """Expand a leading ~ as a shell does: before an unknown user's name it is just a letter."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own would raise there)
+
+
 def cache_folder(name: str) -> Path:
     """Return the named folder under `$NONLIN_CACHE` or the user's cache folder, creating it."""
     root = os.environ.get("NONLIN_CACHE") or platformdirs.user_cache_dir("nonlin")
-    folder = Path(root).expanduser() / name
+    folder = user_path(root) / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

@@ -360,3 +360,47 @@ def test_large_arrays_stream_into_the_cache_and_leave_it_when_unused(tmp_path):
     os.utime(entry, (time.time() - 31 * 24 * 3600,) * 2)
     load_data((X, Y))
     assert not entry.exists()
+
+
+@pytest.mark.parametrize(
+    ("x", "stray"),
+    [(X % 17.0, 40), (X / 255, 1.5), (X / 255, -0.2), (X * 1.0, 300), (X * 1.0, 0.5)],
+)
+def test_the_test_set_never_changes_what_a_model_is_trained_on(x, stray):
+    def as_seen(split):
+        return split.images / np.float32(255 if split.images.dtype == np.uint8 else 1)
+
+    altered = x.copy()
+    altered[-1, 0, 0, 0] = stray
+    usual, data = load_data(thirds(x)), load_data(thirds(altered))
+    np.testing.assert_array_equal(as_seen(data.train), as_seen(usual.train))
+    unit = as_seen(usual.train).max() / x[:60].max()
+    assert as_seen(data.test)[-1, 0, 0, 0] == pytest.approx(stray * unit, abs=1 / 255)
+
+
+def test_splits_that_number_their_own_classes_are_matched_by_name():
+    def folder(classes):
+        items = TensorDataset(torch.tensor(X), torch.arange(90) % len(classes))
+        items.classes = classes
+        return items
+
+    data = load_data((folder(["cat", "dog", "eel"]), folder(["cat", "eel"])))
+    assert [data.classes[label] for label in data.test.labels[:2]] == ["cat", "eel"]
+    with pytest.raises(NonlinError, match="lacks: 'fox'"):
+        load_data((folder(["cat", "dog"]), folder(["cat", "fox"])))
+
+
+def test_columns_that_differ_between_splits_are_refused():
+    table = pd.DataFrame({"height": Y * 2.0, "weight": Y * 3.0})
+    with pytest.raises(NonlinError, match="test set has 'weight', 'height'"):
+        load_data(((table, Y), (table[["weight", "height"]], Y)))
+    with pytest.raises(NonlinError, match="number of columns"):
+        load_data(((X, np.eye(3)[Y]), (X, np.eye(2)[Y % 2])))
+
+
+def test_a_validation_set_that_serves_for_testing_validates_nothing():
+    given = {"train": (X[:60], Y[:60]), "val": (X[60:], Y[60:])}
+    for data in (load_data(given), load_data(given, subset=30)):
+        np.testing.assert_array_equal(data.test.images, X[60:])
+        seen = {image.tobytes() for split in data.training_splits() for image in split.images}
+        assert seen <= {image.tobytes() for image in X[:60]}

@@ -339,3 +339,8 @@ def test_hiding_the_test_set_scores_on_validation_instead():
     assert np.array_equal(hidden.test.labels, validation.labels)
     assert np.array_equal(hidden.training_splits()[0].images, fit.images)
     assert hidden.fingerprint != whole.fingerprint
+    for renamed in (
+        load_data("digits", hide_test=True, name="mine"),
+        load_data(hidden, name="mine"),
+    ):
+        assert renamed.name == "mine (scored on validation)"

@@ -7,9 +7,9 @@ from html.parser import HTMLParser
 
 import pytest
 from rich.console import Console
-from simulated import DIVERGED, FAILED, PENDING, around
+from simulated import DIVERGED, FAILED, PENDING, Study, around
 
-from nonlin import NonlinError, report
+from nonlin import NonlinError, load_data, report
 from nonlin.cli.main import main
 from nonlin.report import layers, page
 from nonlin.report.comparison import compare
@@ -233,3 +233,11 @@ def test_a_place_that_cannot_be_written_is_named(eventful, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(NonlinError, match="Cannot write"):
         report.write(eventful, tmp_path / "file")
+
+
+def test_scores_on_validation_data_are_never_called_test_scores(tmp_path):
+    study = Study(tmp_path, data=load_data("digits", hide_test=True).name)
+    results = study.add("relu", around(0.67)).add("gelu", around(0.69, seed=1)).load()
+    words = report.write(results).read_text("utf-8").lower()
+    assert "validation accuracy minus that of relu" in words
+    assert not [text for text in ("test accuracy", "test example", "test-set") if text in words]

@@ -108,3 +108,12 @@ def test_a_long_latex_table_runs_over_pages_and_wraps_formulas(tmp_path):
     assert "Overfull" not in log
     assert text.count("Activation") > 1
     assert "49.25" in text
+
+
+@pytest.mark.heavy
+@needs_latex
+def test_every_sign_that_a_formula_may_have_compiles_in_latex(tmp_path):
+    greek = [chr(code) for code in (*range(0x391, 0x3AA), *range(0x3B1, 0x3CA)) if code != 0x3A2]
+    rows = [["".join(greek[:24])], ["".join(greek[24:])], ["x⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ˣ"], ["−–·⋅×∗÷≤≥≠√∞"]]
+    (tmp_path / "signs.tex").write_text(Table("signs", "Signs", "", [Column("f")], rows).latex("f"))
+    assert "Σ" in compiled(tmp_path, [tmp_path / "signs.tex"])[1]

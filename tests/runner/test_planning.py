@@ -51,8 +51,9 @@ def test_a_dry_run_lists_the_whole_grid_and_writes_nothing(capsys, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["study.toml"]
 
 
-def test_a_file_saved_on_windows_is_the_same_study(capsys, tmp_path):
-    saved = STUDY.replace("\n", "\r\n").encode("utf-8-sig")
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_is_the_same_study(capsys, tmp_path, encoding):
+    saved = STUDY.replace("\n", "\r\n").encode(encoding)
     assert dry_run(capsys, tmp_path, saved) == dry_run(capsys, tmp_path, STUDY.encode())
 
 
@@ -72,6 +73,13 @@ def test_a_file_saved_on_windows_is_the_same_study(capsys, tmp_path):
         ("seeds = 2", "seeds = 99999", "at most 100,000"),
         ("seeds = 2", "tune_lr = true", "lr cannot also be a list"),
         ('"digits"', "digits", "line 3"),
+        ('"digits"', r'"C:\Users\me"', "single quotes"),
+        ("seeds = 2", r'out = "runs\new"', "single quotes"),
+        ('"digits"', '"~photos"', "no data set or path '~photos'"),
+        ("seeds = 2", 'skip_unreadable = "false"', "must be true or false"),
+        ("seeds = 2", "subset = true", "subset must be"),
+        ("seeds = 2", "image_size = true", "image size must be"),
+        ("epochs = 1", "epochs = true", "epochs cannot be True"),
         ('"digits"', '{source = "digits", subsets = 9}', "Did you mean 'subset'"),
         ('"relu"', "3", "An activation is"),
         ('"relu"', "[" * 5000 + "]" * 5000, "nested too deeply"),
@@ -107,6 +115,9 @@ def test_paths_in_a_file_start_from_its_folder(tmp_path):
         ("--model missing.py:build", "no file missing.py"),
         ("--data cifar", "cifar10"),
         ("--recipe papr", "paper"),
+        ("--data found/only/later --recipe papr", "no recipe 'papr'"),
+        ("--data takn", "Did you mean 'taken'"),
+        ("--model ~missing/net.py:build", "no file ~missing/net.py"),
         ("--engine quick", "'fast' or 'reference'"),
         ("--device gpu", "auto, cpu, cuda"),
         ("--workers 0", "workers cannot be 0"),

@@ -44,6 +44,62 @@ def test_every_setting_but_the_name_of_the_data_changes_the_key():
     assert a_trial(data="renamed").key == a_trial().key
 
 
+def test_keys_and_the_defaults_that_they_leave_out_never_change():
+    """A changed default would keep its key, and so reuse results of the old value."""
+    assert a_trial().key == "b1e595d2002ec86f7d381ca4"
+    assert (
+        a_trial(recipe=Recipe(epochs=2, lr=0.01), seed=3, engine="reference").key
+        == "7ff40d37275e7681bb2e669c"
+    )
+    assert a_trial().model_dump() == {
+        "activation": "relu",
+        "custom": False,
+        "model": "mlp",
+        "model_identity": "mlp/1",
+        "data": "digits",
+        "data_fingerprint": "f00d",
+        "recipe": {
+            "epochs": 5,
+            "batch_size": 64,
+            "optimizer": "adam",
+            "lr": 0.001,
+            "activation_lr": None,
+            "momentum": 0.9,
+            "weight_decay": 0.0,
+            "schedule": "constant",
+            "warmup": 0.0,
+            "label_smoothing": 0.0,
+            "normalize": False,
+            "crop": 0,
+            "flip": False,
+            "scale_by_gain": False,
+        },
+        "seed": 0,
+        "engine": "fast",
+        "precision": "float32",
+        "torch_threads": 1,
+        "tuning": False,
+    }
+
+
+def test_an_earlier_search_never_replaces_the_scores_of_the_latest(tmp_path):
+    earlier, latest = (
+        an_entry(recipe=Recipe(lr=rate)).model_copy(update={"tuned": True}) for rate in (0.1, 0.01)
+    )
+    folder = Folder(tmp_path)
+    folder.store_data(
+        "f00d", DataSummary(name="d", classes=["a", "b"], train_size=9, test_labels=[0])
+    )
+    folder.store_plan(Plan(command="", entries=[latest]))
+    for entry in (earlier, latest):
+        folder.store_record(a_record(entry))
+    settings = load(tmp_path, everything=True).settings()
+    assert {name: [r.trial.recipe.lr for r in found] for name, found in settings.items()} == {
+        "mlp on digits, lr=tuned": [0.01],
+        "mlp on digits, lr=0.1": [0.1],
+    }
+
+
 def test_an_unfinished_study_loads(tmp_path):
     filled(tmp_path)
     results = load(tmp_path)

@@ -7,7 +7,8 @@ import torch
 from torch import nn
 from trials import make_trial, run
 
-from nonlin import get
+from nonlin import NonlinError, get
+from nonlin.catalogue.properties import gain_of
 from nonlin.models import resolve
 from nonlin.nn import ActivationModule, factory
 from nonlin.nn.execution import execution
@@ -47,6 +48,14 @@ def test_a_nan_slope_is_not_flat_and_a_step_is(activation, flat):
     assert layer.dead == layer.saturated == flat
 
 
+@pytest.mark.parametrize("overflow", [math.nan, -math.inf])
+def test_inputs_that_overflowed_are_not_dead(overflow):
+    network = nn.Sequential(trial_factory("relu", 0)())
+    probe = torch.tensor([[overflow, -1.0]]), torch.tensor([0])
+    (layer,) = diagnose(Classifier(network, Task((2,), "ab")), probe)
+    assert (layer.dead, layer.saturated, layer.spread) == (0.5, 0.5, None)
+
+
 def test_a_module_used_twice_is_seen_twice():
     shared = trial_factory("relu", 0)()
     classifier = Classifier(nn.Sequential(shared, shared), Task((2,), "ab"))
@@ -77,6 +86,17 @@ def test_diagnostics_show_sigmoid_saturating_and_starving_the_layers_below():
 )
 def test_gain(activation, expected):
     assert gain(factory(activation)) == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("name", ["spline", "gelu", "rrelu", "hard_shrink"])
+def test_training_uses_the_gain_that_the_catalogue_shows(name):
+    assert gain(factory(name)) == pytest.approx(gain_of(get(name)), rel=1e-6)
+
+
+@pytest.mark.parametrize("activation", [torch.zeros_like, torch.log])
+def test_a_users_activation_without_a_gain_is_refused(activation):
+    with pytest.raises(NonlinError, match="mean square"):
+        gain(factory(activation))
 
 
 def test_scaling_by_gain_multiplies_the_shared_weights():

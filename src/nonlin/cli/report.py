@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from nonlin.errors import NonlinError
 from nonlin.text import printable
 
 
@@ -38,15 +37,15 @@ def report(
     from nonlin import report
     from nonlin.report.exports import chosen_formats
     from nonlin.study import load
+    from nonlin.study.judging import margin_of
 
     formats = chosen_formats(export) if export else None
-    if margin is not None and not 0.05 <= margin < 25:
-        raise NonlinError(f"The margin is in points, from 0.05 to below 25, not {margin:g}.")
+    fraction = None if margin is None else margin_of(margin)
     results = load(folder, everything=everything)
     results = replace(
         results,
         baseline=baseline or results.baseline,
-        margin=margin / 100 if margin else results.margin,
+        margin=fraction or results.margin,
     )
     report.print_summary(results)
     page = report.write(results, out, all_charts=all_charts)

@@ -16,7 +16,7 @@ from nonlin.data.dataset import Array
 from nonlin.data.draft import Draft, Examples
 from nonlin.data.images import Size
 from nonlin.data.items import INPUT_WORDS, LABEL_WORDS, ItemReader, as_array
-from nonlin.data.labels import encode, listed
+from nonlin.data.labels import encode, listed, renumbered
 from nonlin.data.pixels import Layout, channels_last, with_common_type
 from nonlin.data.splits import ROLES, complete
 from nonlin.errors import NonlinError
@@ -31,11 +31,16 @@ _FORMS = (
 
 def draft_of_objects(source: Any, size: Size | None, layout: Layout | None, scratch: Path) -> Draft:
     splits, names, notes = _splits_of(source)
+    _require_same_columns(splits)
     reader = ItemReader(scratch, size)
     inputs, labels = {}, {}
     for role, split in splits.items():
         inputs[role], labels[role] = _inputs_and_labels(split, role, reader)
-    classes, indices = encode(labels, names or _declared_classes(splits["train"]))
+    declared = {role: _declared_classes(split) for role, split in splits.items()}
+    for role, own in declared.items():
+        if own and declared["train"]:
+            labels[role] = renumbered(labels[role], own, declared["train"], role)
+    classes, indices = encode(labels, names or declared["train"])
     parts, changes = with_common_type(
         {
             role: Examples.whole(channels_last(inputs[role], layout), indices[role])
@@ -132,6 +137,19 @@ def _keys_of_split(by_word: dict[str, Any]) -> list[Any]:
 def _declared_classes(collection: Any) -> Sequence[str]:
     classes = getattr(collection, "classes", None)
     return classes if isinstance(classes, list | tuple) else ()
+
+
+def _require_same_columns(splits: dict[str, Any]) -> None:
+    """Tables are read by position, which would mix up their features or one-hot classes."""
+    expected: dict[int, list[Any]] = {}
+    for role, split in splits.items():
+        for side, table in enumerate(split if _is_pair(split) else ()):
+            columns = list(getattr(table, "columns", ()))
+            if len(columns) > 1 and columns != expected.setdefault(side, columns):
+                raise NonlinError(
+                    f"The splits' columns differ in name or order: the {role} set has "
+                    f"{listed(columns)}, not {listed(expected[side])}."
+                )
 
 
 def _is_pair(value: Any) -> bool:

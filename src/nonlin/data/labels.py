@@ -19,6 +19,11 @@ def encode(
     known = np.unique(plain["train"]).tolist()
     if len(known) < 2:
         raise NonlinError(f"Every training label is {known[0]!r}; two classes are the fewest.")
+    widths = {role: values.shape[1] for role, values in labels.items() if _is_one_hot(values)}
+    if len(set(widths.values())) > 1:
+        raise NonlinError(
+            f"The splits' one-hot labels differ in their number of columns: {widths}."
+        )
     if _is_one_hot(labels["train"]):
         # The first column is empty when labels that count from 1 are made one-hot.
         empty = sorted(set(range(1, labels["train"].shape[1])) - set(known))
@@ -32,6 +37,19 @@ def encode(
         encoded[role] = np.array([index[label] for label in present.tolist()])[inverse]
     named = all(label in range(len(names)) for label in known)
     return tuple(str(names[label] if named else label) for label in known), encoded
+
+
+def renumbered(labels: Array, names: Sequence[str], known: Sequence[str], role: str) -> Array:
+    """Turn indices into `names` into indices into `known`.
+
+    torchvision's ImageFolder numbers each split's folders anew, so a missing class shifts the rest.
+    """
+    if names == known or labels.ndim > 1 or not np.isin(labels, range(len(names))).all():
+        return labels
+    used = [names[label] for label in labels.astype(int)]
+    require_known(used, known, role)
+    index = {name: position for position, name in enumerate(known)}
+    return np.array([index[name] for name in used])
 
 
 def require_known(labels: Iterable[object], known: Sequence[object], role: str) -> None:

@@ -17,8 +17,10 @@ from nonlin.data.pixels import Layout
 from nonlin.data.progress import tell
 from nonlin.data.splits import take_subset
 from nonlin.errors import NonlinError, suggest
+from nonlin.files import user_path
 
 MAX_SIDE = 4096
+_TEST_HIDDEN = "scored on validation"  # Reports look for this in the name.
 
 
 def load_data(
@@ -46,6 +48,7 @@ def load_data(
     """
     size, known_layout = _checked_size(image_size), _checked_layout(layout)
     _check_subset(subset)
+    _check_switches(skip_unreadable=skip_unreadable, hide_test=hide_test)
     try:
         data = _load(source, size, skip_unreadable, known_layout)
         changes = []
@@ -61,13 +64,17 @@ def load_data(
             data = settle(
                 replace(draft, parts=draft.parts | validation), f"{data.fingerprint} hide"
             )
-            changes.append("scored on validation")
+            changes.append(_TEST_HIDDEN)
     except OSError as error:
         if error.strerror is None:
             raise
         place = f": {error.filename}" if error.filename else ""
         raise NonlinError(f"Cannot load the data. {error.strerror}{place}.") from error
-    name = name or (f"{data.name} ({', '.join(changes)})" if changes else data.name)
+    if name:  # Whatever the data is called, a report must not pass its scores off as the test's.
+        changes = [_TEST_HIDDEN] if hide_test or _TEST_HIDDEN in data.name else []
+    name = name or data.name
+    if changes:
+        name += f" ({', '.join(changes)})"
     if not isinstance(source, Dataset):
         for note in data.notes:
             tell(f"{name}: {note}")
@@ -103,10 +110,13 @@ def _load(
 
 
 def _existing_path(text: str) -> Path:
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises for an unknown user)
+    path = user_path(text)
     if not text.strip() or not path.exists():
+        near = suggest(text.lower(), NAMES) or suggest(
+            path.name, (p.name for p in path.parent.glob("*"))
+        )
         raise NonlinError(
-            f"There is no data set or path {text!r}.{suggest(text.lower(), NAMES)} "
+            f"There is no data set or path {text!r}.{near} "
             f"The named data sets are {', '.join(NAMES)}."
         )
     return path.resolve()
@@ -150,8 +160,10 @@ def _checked_size(size: Any) -> tuple[int, int] | None:
     if size is None:
         return None
     sides = tuple(size) if isinstance(size, tuple | list) else (size, size)
-    if len(sides) != 2 or not all(
-        isinstance(s, Integral) and 1 <= int(s) <= MAX_SIDE for s in sides
+    if (
+        isinstance(size, bool)
+        or len(sides) != 2
+        or not all(isinstance(s, Integral) and 1 <= int(s) <= MAX_SIDE for s in sides)
     ):
         raise NonlinError(f"The image size must be from 1 to {MAX_SIDE} pixels, not {size!r}.")
     return int(sides[0]), int(sides[1])
@@ -165,11 +177,17 @@ def _checked_layout(layout: str | None) -> Layout | None:
 
 
 def _check_subset(subset: Any) -> None:
-    amount = float(subset) if isinstance(subset, Real) else 0.0
+    amount = float(subset) if isinstance(subset, Real) and subset is not True else 0.0
     if subset is not None and not (0 < amount < 1 or (amount >= 1 and amount.is_integer())):
         raise NonlinError(
             f"The subset must be a number of examples or a share between 0 and 1, not {subset!r}."
         )
+
+
+def _check_switches(**switches: Any) -> None:
+    for name, value in switches.items():
+        if value not in (True, False):  # The text "false" would count as true.
+            raise NonlinError(f"{name} must be true or false, without quotes, not {value!r}.")
 
 
 def _count(subset: float, available: int) -> int:

@@ -14,6 +14,7 @@ from nonlin.data.formats import Copy, is_archive, read_copy
 from nonlin.data.official import OFFICIAL, Official
 from nonlin.data.splits import VALIDATION_SHARE, complete
 from nonlin.errors import NonlinError
+from nonlin.files import user_path
 
 NAMES = ("digits", *OFFICIAL)
 
@@ -80,10 +81,10 @@ def _download(official: Official, scratch: Path) -> Copy:
 def _local_copy(official: Official) -> Copy | None:
     """Return a sound copy under `$NONLIN_DATA`. If there are only damaged ones, say so."""
     root = os.environ.get("NONLIN_DATA")
-    if not root or not Path(root).expanduser().exists():
+    if not root or not user_path(root).exists():
         return None
     faults = []
-    for place in _places(Path(root).expanduser(), official.name):
+    for place in _places(user_path(root), official.name):
         try:
             copy = read_copy(place, official)
         except NonlinError as error:

@@ -67,24 +67,35 @@ def _range(part: Examples, role: str) -> tuple[float, float]:
 def _pixel_conversion(
     parts: dict[str, Examples], ranges: dict[str, tuple[float, float]]
 ) -> tuple[Callable[[Array], Array], list[str]]:
+    """The training set alone chooses the scale."""
     peaks = {role: max(-low, high) for role, (low, high) in ranges.items()}
     if any(0 < peak <= 4 for peak in peaks.values()) and max(peaks.values()) >= 100:
         spans = ", ".join(f"{role} {low:g} to {high:g}" for role, (low, high) in ranges.items())
         raise NonlinError(f"The splits' pixels are on different scales: {spans}.")
-    top = max(peaks.values())
-    if min(low for low, _ in ranges.values()) >= 0 and top <= 255:
-        scale = 255 if top <= 1 else 1
-        to_bytes = partial(_to_bytes, scale=scale)
-        if all(_is_whole(part, scale) for part in parts.values()):
-            if 1 < top <= 16 and parts["train"].source.dtype != np.uint8:  # Nearly black otherwise.
-                return partial(_to_bytes, scale=15), ["Pixels from 0 to 16 were multiplied by 15."]
-            return to_bytes, []
-        if _least_spread(parts["train"]) * scale >= _SPREAD_THAT_HIDES_ROUNDING:
-            return to_bytes, [f"Pixels from 0 to {255 // scale} were rounded to 256 levels."]
+    train = parts["train"]
+    if scale := _byte_scale(train, *ranges["train"]):
+        notes = ["Pixels from 0 to 16 were multiplied by 15."] if scale == 15 else []
+        if not all(_is_whole(part, scale) for part in parts.values()):
+            notes.append(f"Pixels from 0 to {255 // scale} were rounded to 256 levels.")
+        if all(low >= 0 and high * scale <= 255 for low, high in ranges.values()):
+            return partial(_to_bytes, scale=scale), notes
+        # Another split reaches further. Floats hold it, and a model sees the same training set.
+        return lambda chunk: np.rint(chunk.astype(np.float32) * scale) / 255, notes
     if peaks["train"] <= _LARGEST_UNSCALED:
         return _divided_by(1), []
     divisor = 2.0 ** np.ceil(np.log2(peaks["train"]))  # A power of two divides exactly.
     return _divided_by(divisor), [f"Pixels do not fit 8 bits, and were divided by {divisor:g}."]
+
+
+def _byte_scale(train: Examples, low: float, high: float) -> int | None:
+    """Return the factor that makes 8-bit levels of the pixels, if those would do them no harm."""
+    if low < 0 or high > 255:
+        return None
+    scale = 255 if high <= 1 else 1
+    if _is_whole(train, scale):
+        nearly_black = 1 < high <= 16 and train.source.dtype != np.uint8
+        return 15 if nearly_black else scale
+    return scale if _least_spread(train) * scale >= _SPREAD_THAT_HIDES_ROUNDING else None
 
 
 def _is_whole(part: Examples, scale: int) -> bool:

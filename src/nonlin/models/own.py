@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nonlin.errors import NonlinError, suggest
+from nonlin.files import user_path
 from nonlin.models.identity import identity_of, pack
 from nonlin.models.spec import MakeActivation, ModelSpec, Shape
 
@@ -102,7 +103,7 @@ def from_object(model: object, name: str | None = None, folder: str | None = Non
 def from_reference(reference: str) -> ModelSpec:
     """Load `module:name` or `file.py:name`."""
     place, _, name = (part.strip() for part in reference.rpartition(":"))
-    file = Path(place).expanduser() if place.lower().endswith(".py") else None
+    file = user_path(place) if place.lower().endswith(".py") else None
     if file and not file.is_file():
         raise NonlinError(f"There is no file {file}, which should hold the model {name}.")
     folder = str(file.resolve().parent if file else Path.cwd())

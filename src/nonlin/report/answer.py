@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 
 from nonlin.report import wording
 from nonlin.report.comparison import Comparison, Contender, standings
+from nonlin.report.rows import error_line
 from nonlin.report.wording import count, listed
 from nonlin.stats import Verdict, estimate
 from nonlin.study import Results
@@ -42,7 +43,7 @@ def setting_answer(comparison: Comparison) -> list[str]:
         return ["No trial has a score yet." if waiting else "Every trial failed."]
     baseline, best = comparison.baseline, comparison.ranked[0]
     if not comparison.judged:
-        reached = f"{best.label} reaches {best.accuracy.mean:.2%} test accuracy"
+        reached = f"{best.label} reaches {best.accuracy.mean:.2%} {best.data.scored_on} accuracy"
         reason = f"nothing can be paired with {baseline.label} yet"
         if len(comparison.contenders) == 1:
             reason = "there is no other activation to compare it with"
@@ -134,8 +135,16 @@ def cautions(results: Results) -> list[str]:
             f"The study is unfinished: {len(results.records):,} of {count(total, 'trial')} "
             "have run. Verdicts use the seeds in common so far, and may change."
         )
-    if results.failed:
-        found.append(f"{count(len(results.failed), 'trial')} failed with an error: no score.")
+    if any(data.scored_on == "validation" for data in results.data.values()):
+        found.append(
+            "The test set is hidden: scores on validation data serve to screen candidates, and "
+            "flatter the one that they choose."
+        )
+    if failed := results.failed:
+        found.append(
+            f"{count(len(failed), 'trial')} failed with an error: no score. "
+            f"The first: {error_line(failed[0])}"
+        )
     for name, values in environment(results).items():
         if len(values) > 1:
             what = "devices" if name == "device" else f"versions of {name}"

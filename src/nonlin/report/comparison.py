@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from nonlin import stats
 from nonlin.catalogue import Activation, get
-from nonlin.errors import NonlinError, suggest
 from nonlin.report.rows import scored
 from nonlin.stats import Estimate, Verdict
 from nonlin.study import DataSummary, Entry, Record, Results, Trial
+from nonlin.study.judging import label_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,9 +135,11 @@ class Comparison:
 def compare(results: Results) -> list[Comparison]:
     """Rank and judge the activations in each of the study's settings."""
     grouped: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
-    for entry in (*results.records, *results.pending):
+    entries = (*results.records, *results.pending)
+    for entry in entries:
         grouped[entry.setting][entry.label].append(entry)
-    chosen = _label(results.baseline, results) if results.baseline else ""
+    identities = {entry.label: entry.trial.activation for entry in entries}
+    chosen = label_of(results.baseline, identities, "baseline") if results.baseline else ""
 
     # Pending trials count too, so that the correction does not grow as results come in.
     comparisons = sum(len(by_label) - 1 for by_label in grouped.values())
@@ -172,14 +174,6 @@ def standings(comparisons: list[Comparison]) -> tuple[dict[str, stats.Standing],
 
 def _shortfall(contender: Contender) -> float:
     return 1 - contender.accuracy.mean
-
-
-def _label(name: str, results: Results) -> str:
-    for label in (name, *results.labels):
-        if label in results.labels and label.casefold() == name.casefold():
-            return label
-    hint = suggest(name, results.labels)
-    raise NonlinError(f"The baseline {name!r} is not among the study's activations.{hint}")
 
 
 def _contender(

@@ -84,9 +84,10 @@ def _scope(results: Results, comparisons: list[Comparison]) -> list[str]:
 def _sampling(comparison: Comparison) -> str:
     if not comparison.ranked or math.isinf((best := comparison.ranked[0]).sampling_error):
         return ""
+    examples = count(len(best.test_labels), f"{best.data.scored_on} example")
     return (
         "These intervals cover the luck of the seed only. Having just "
-        f"{count(len(comparison.data.test_labels), 'test example')} leaves the best accuracy "
+        f"{examples} leaves the best accuracy "
         f"uncertain by a further ±{100 * best.sampling_error:.2f} points (95%)."
     )
 
@@ -99,7 +100,7 @@ def _recipe(comparison: Comparison) -> str:
     values |= {"engine": trial.engine, "precision": trial.precision}
     sizes = [
         count(data.train_size, "training example"),
-        count(len(data.test_labels), "test example"),
+        count(len(data.test_labels), f"{data.scored_on} example"),
         f"{len(data.classes):,} classes",
     ]
     return f"{listed(sizes)}; {', '.join(f'{name}={value}' for name, value in values.items())}"

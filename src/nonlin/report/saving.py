@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 
 from nonlin.errors import NonlinError
-from nonlin.files import replacing
+from nonlin.files import replacing, user_path
 
 
 def destination(asked: str | os.PathLike[str] | None, usual: Path) -> Path:
-    return usual if asked is None else Path(asked).expanduser()
+    return usual if asked is None else user_path(asked)
 
 
 def save_text(path: Path, text: str) -> Path:

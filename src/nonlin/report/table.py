@@ -34,6 +34,12 @@ $rows
 \endgroup
 """)
 
+
+def _greek(letter: str) -> str:
+    name = unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
+    return f"$\\{name.capitalize() if letter.isupper() else name.lower()}$"
+
+
 _LATEX = {
     **{letter: "\\" + letter for letter in "&%$#_{}"},
     # Braces stop ligatures, and stop a row's first letter from being read as an option of \\.
@@ -52,16 +58,19 @@ _LATEX = {
     "×": r"$\times$",
     "≤": r"$\le$",
     "≥": r"$\ge$",
+    "≠": r"$\ne$",
+    "⋅": r"$\cdot$",
+    "∗": r"$\ast$",
+    "ς": r"$\varsigma$",
     "√": r"$\surd$",
     "∞": r"$\infty$",
     "′": "$'$",
+    **{letter: _greek(letter) for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"},
     **{
-        letter: "$\\"
-        + unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
-        + "$"
-        for letter in "αβγδεζηθικλμνξπρστυφχψω"
+        letter: rf"\textsuperscript{{{plain}}}"
+        for letter, plain in zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ˣ", [*"0123456789+", "$-$", "x"], strict=True)
     },
-    "Φ": r"$\Phi$",
+    **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)),  # noqa: RUF001
 }
 
 

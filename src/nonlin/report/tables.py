@@ -42,7 +42,8 @@ def ranking(comparison: Comparison, brief: bool = False) -> Table:
         Column("Seeds"): [str(len(contender.runs)) for contender in everyone],
         Column("Runs", "text"): [trouble(contender) for contender in everyone],
     }
-    note = "Test accuracy and loss, and time: the mean over seeds ± half its 95% interval."
+    split = comparison.data.scored_on.capitalize()
+    note = f"{split} accuracy and loss, and time: the mean over seeds ± half its 95% interval."
     if not brief:
         note += f" Latency is inference on {LATENCY_BATCH} examples in stock PyTorch."
     if any(contender.diverged for contender in everyone):
@@ -69,6 +70,8 @@ def _finding(contender: Contender, comparison: Comparison) -> str:
 
 def verdicts(comparison: Comparison, brief: bool = False) -> Table:
     judged, baseline = comparison.judged, comparison.baseline
+    split = comparison.data.scored_on
+    heading = f"{split.capitalize()}-set error"
     errors = [fixed(100 * c.sampling_error_over(baseline), 2) for c, _ in judged]
     cells: dict[Column, list[str]] = {
         ACTIVATION: [c.label for c, _ in judged],
@@ -77,9 +80,7 @@ def verdicts(comparison: Comparison, brief: bool = False) -> Table:
         Column("p"): [wording.p_value(v) for _, v in judged],
         Column("Verdict", "finding"): [v.outcome for _, v in judged],
         Column("More seeds"): [wording.seeds_needed(v) for _, v in judged],
-        Column("Test-set error"): []
-        if brief
-        else [e if e == NOTHING else f"± {e}" for e in errors],
+        Column(heading): [] if brief else [e if e == NOTHING else f"± {e}" for e in errors],
     }
     corrected = (
         f"Intervals and p-values are corrected for {comparison.comparisons:,} comparisons. "
@@ -87,14 +88,14 @@ def verdicts(comparison: Comparison, brief: bool = False) -> Table:
         else ""
     )
     note = (
-        f"Points of test accuracy, paired by seed. {corrected}"
+        f"Points of {split} accuracy, paired by seed. {corrected}"
         f"Equivalent means within ±{100 * comparison.margin:g} points."
     )
     if any(verdict.seeds_needed for _, verdict in judged):
         note += " More seeds: about how many more would decide."
     if not brief:
-        examples = count(len(comparison.data.test_labels), "test example")
-        note += f" Test-set error: the further uncertainty (95%) from having only {examples}."
+        examples = count(len(comparison.data.test_labels), f"{split} example")
+        note += f" {heading}: the further uncertainty (95%) from having only {examples}."
     title = f"Differences from {baseline.label} for {comparison.setting}"
     return Table.of("verdicts", title, note, cells)
 
@@ -113,7 +114,7 @@ def overall(comparisons: list[Comparison]) -> Table:
             str(tally[label, outcome]) if label in judged else NOTHING for label in ranks
         ]
     note = (
-        f"Ranks by mean test accuracy over the {len(complete)} settings in which every activation "
+        f"Ranks by mean accuracy over the {len(complete)} settings in which every activation "
         "has a score. A win is the highest mean in a setting, however narrowly. The last four "
         "columns count the verdicts against the baseline."
     )
@@ -124,7 +125,7 @@ def classes(comparison: Comparison) -> Table:
     ranked, names = comparison.ranked, comparison.data.classes
     accuracy = np.array([c.class_accuracy for c in ranked]).reshape(len(ranked), len(names))
     shown = np.flatnonzero(np.isfinite(accuracy).any(axis=0))
-    note = "Test accuracy (%), as a mean over seeds."
+    note = f"{comparison.data.scored_on.capitalize()} accuracy (%), as a mean over seeds."
     if shown.size > _MOST_CLASSES:
         note += (
             f" These are the {_MOST_CLASSES} hardest of {shown.size:,} classes; "

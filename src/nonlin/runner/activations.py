@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nonlin.catalogue import Activation, get
-from nonlin.errors import NonlinError, suggest
+from nonlin.errors import NonlinError
 from nonlin.models.identity import identity_of, pack
 from nonlin.runner.design import check_size, grid, listed
 
@@ -57,22 +57,6 @@ def check_gains(activations: list[Contender]) -> None:
     for activation in activations:
         if activation.code is None:
             gain_of(get(activation.identity).with_label(activation.label))
-
-
-def label_of(name: str, identities: Mapping[str, str], role: str) -> str:
-    """Find an activation by its label or by any other spelling. `identities` is by label."""
-    if name in identities:
-        return name
-    try:
-        spec = get(name).spec
-    except NonlinError:
-        spec = None
-    for label, identity in identities.items():
-        if identity == spec or label.casefold() == name.casefold():
-            return label
-    raise NonlinError(
-        f"The {role} {name!r} is not among the study's activations.{suggest(name, identities)}"
-    )
 
 
 def _from_table(table: Mapping[str, Any]) -> list[Contender]:

@@ -56,7 +56,7 @@ def conduct(request: Request, pool: Pool, *, quiet: bool) -> Results:
         command=request.command.encode(errors="replace").decode(),
         entries=(),
         baseline=layout.baseline,
-        margin=design.margin and design.margin / 100,
+        margin=design.margin,
         paper=_is_the_papers(layout),
     )
     meter = Meter({key: data.train_size for key, data in layout.data.items()}, quiet=quiet)

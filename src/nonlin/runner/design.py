@@ -9,13 +9,12 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, ValidationError, field_validator
 
 from nonlin.errors import NonlinError, suggest
-from nonlin.study.recipe import PAPER, Recipe
+from nonlin.study.judging import margin_of
+from nonlin.study.recipe import PAPER, Recipe, recipe_name
 from nonlin.study.trial import Engine, Frozen, Precision
 
 MOST_TRIALS = 100_000
 DATA_OPTIONS = ("image_size", "subset", "skip_unreadable", "layout", "hide_test")
-
-_SMALLEST_MARGIN = 0.05
 
 
 def listed(value: Any) -> list[Any]:
@@ -64,7 +63,8 @@ class Design(Frozen):
     tune_lr: bool = False
     tune_budget: int = Field(5, ge=2, le=15)
     baseline: str | None = None
-    margin: float | None = Field(None, lt=25, allow_inf_nan=False)
+    margin: float | None = None
+    """Given in points, and kept as a fraction."""
     engine: Annotated[Engine, Folded] = "fast"
     precision: Annotated[Precision, Folded] = "float32"
     keep_models: bool = False
@@ -85,13 +85,8 @@ class Design(Frozen):
 
     @field_validator("margin")
     @classmethod
-    def _in_points(cls, margin: float | None) -> float | None:
-        if margin is not None and margin < _SMALLEST_MARGIN:
-            raise NonlinError(
-                f"margin cannot be {margin:g}. It is in points of accuracy, from "
-                f"{_SMALLEST_MARGIN} up: half a point is 0.5."
-            )
-        return margin
+    def _from_points(cls, margin: float | None) -> float | None:
+        return None if margin is None else margin_of(margin)
 
 
 _OWN_KEYS = [name for name in Design.model_fields if name != "recipes"]
@@ -170,5 +165,6 @@ def _recipes(given: Mapping[str, Any]) -> list[dict[str, Any]]:
             raise NonlinError(f"{key} is given twice: in the recipe, and beside it.")
     recipes = grid(table | {key: given[key] for key in Recipe.model_fields if key in given})
     for values in recipes:  # Now, since the data that the real recipe needs may take long to load.
+        recipe_name(values.get("name", "paper"))
         PAPER.with_values(**{key: value for key, value in values.items() if key != "name"})
     return recipes

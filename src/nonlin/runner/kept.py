@@ -5,8 +5,8 @@ from typing import Any
 from torch import nn
 
 from nonlin.errors import NonlinError, suggest
-from nonlin.runner.activations import label_of
 from nonlin.study import Folder, Results
+from nonlin.study.judging import label_of
 from nonlin.training import weights
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 from nonlin.data import Dataset, load_data
 from nonlin.models import ModelSpec, resolve
-from nonlin.runner.activations import check_gains, contenders, label_of
+from nonlin.runner.activations import check_gains, contenders
 from nonlin.runner.design import Design, check_size
 from nonlin.runner.messages import needs
 from nonlin.study import DataSummary, Entry, Trial
+from nonlin.study.judging import label_of
 from nonlin.study.recipe import Recipe, named_recipe
 from nonlin.study.settings import with_setting_names
 
@@ -70,7 +71,7 @@ def _settings(
 ) -> Iterator[tuple[ModelSpec, Dataset, Recipe]]:
     for data, model, changes in itertools.product(data_sets, models, design.recipes):
         values = dict(changes)
-        name = str(values.pop("name", model.recipe)).strip().lower()
+        name = values.pop("name", model.recipe)
         recipe = named_recipe(name, data).with_values(**values)
         model.check(data, recipe)
         yield model, data, recipe

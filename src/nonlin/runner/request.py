@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from nonlin.errors import NonlinError
+from nonlin.files import user_path
 from nonlin.runner.local import LocalPool
 from nonlin.runner.pool import Pool
 from nonlin.training.devices import devices
@@ -40,7 +41,7 @@ class Request:
     def from_file(cls, file: PathLike, out: PathLike | None, command: str) -> Request:
         from nonlin.runner.study_file import read_study
 
-        settings = read_study(Path(file).expanduser())
+        settings = read_study(user_path(file))
         own = settings.pop("out", Path("runs", Path(file).stem))
         return cls(settings, Path(out or own), command)
 

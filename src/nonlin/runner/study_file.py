@@ -1,14 +1,19 @@
 """Reading a study from a TOML file."""
 
+import json
 import os
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from nonlin.errors import NonlinError
+from nonlin.files import user_path
 from nonlin.runner.design import KEYS, check_keys, listed
 
 _LARGEST_FILE = 1_000_000
+_BACKSLASHES = (
+    "Between double quotes a backslash starts an escape: use single quotes, or / in paths."
+)
 
 
 def read_study(path: Path) -> dict[str, Any]:
@@ -19,7 +24,7 @@ def read_study(path: Path) -> dict[str, Any]:
     if "out" in settings:
         if not isinstance(settings["out"], str):
             raise NonlinError(f"out cannot be {settings['out']!r}. Give a folder, in quotes.")
-        settings["out"] = home / Path(settings["out"]).expanduser()
+        settings["out"] = home / _path(settings["out"])
     if "data" in settings:
         settings["data"] = [_data_from(home, item) for item in listed(settings["data"])]
     for key in settings.keys() & {"model", "models"}:
@@ -29,17 +34,19 @@ def read_study(path: Path) -> dict[str, Any]:
 
 def _parse(path: Path) -> dict[str, Any]:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(_LARGEST_FILE + 1)
-        if len(text) > _LARGEST_FILE:
+        with path.open("rb") as file:
+            content = file.read(_LARGEST_FILE + 1)
+        if len(content) > _LARGEST_FILE:
             raise NonlinError(f"{path} is too long for a study file, which has at most 1 MB.")
-        return tomllib.loads(text)
+        # Notepad may add a byte-order mark, and PowerShell's > writes UTF-16.
+        return tomllib.loads(content.decode(json.detect_encoding(content)))
     except OSError as error:
         raise NonlinError(f"Cannot read the study file {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise NonlinError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except ValueError as error:
-        raise NonlinError(f"{path} is not valid TOML: {error}.") from None
+        hint = f" {_BACKSLASHES}" if b"\\" in content else ""
+        raise NonlinError(f"{path} is not valid TOML: {error}.{hint}") from None
     except RecursionError:
         raise NonlinError(f"{path} is nested too deeply for a study file.") from None
 
@@ -59,8 +66,14 @@ def _model_from(home: Path, item: Any) -> str:
     return _beside(home, file) + colon + function if file.endswith(".py") else item
 
 
+def _path(text: str) -> Path:
+    if min(text, default=" ") < " ":
+        raise NonlinError(f"The path {text!r} holds a control character. {_BACKSLASHES}")
+    return user_path(text)
+
+
 def _beside(home: Path, name: str) -> str:
     """A bare word that names nothing beside the file is left alone: it may be a built-in."""
-    path = home / Path(name).expanduser()
+    path = home / _path(name)
     is_path = "/" in name or "." in name or os.path.exists(path)  # noqa: PTH110
     return str(path) if is_path and home != Path() else name

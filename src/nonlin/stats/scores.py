@@ -54,7 +54,7 @@ def _one_activation(name: str, runs: Any, chance: float | None) -> dict[Hashable
             if chance is None:
                 raise NonlinError(
                     f"{name!r} has a score of NaN. A diverged run is not dropped but scores "
-                    "chance: pass that accuracy, as in chance=0.1 for ten classes."
+                    "chance: for ten classes, pass chance=0.1, or chance=10 with percentages."
                 )
             numbers[seed] = score = chance
         if not 0 <= score <= 100:

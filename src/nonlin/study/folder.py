@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from nonlin.errors import NonlinError
+from nonlin.files import user_path
 from nonlin.study.plan import DataSummary, Plan
 from nonlin.study.sealed import SealedFiles
 from nonlin.study.trial import Entry, Record, Trial
@@ -18,7 +19,7 @@ _RESERVE_BYTES = 2**20
 
 class Folder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         self._files = SealedFiles(self.path)
         self._reserve = self.path / ".reserve"
 

@@ -11,6 +11,11 @@ class DataSummary(Frozen):
     train_size: int
     test_labels: tuple[int, ...]
 
+    @property
+    def scored_on(self) -> str:
+        """What the test set really is. `load_data(hide_test=True)` says so in the name."""
+        return "validation" if "scored on validation" in self.name else "test"
+
 
 class Plan(Frozen):
     command: str

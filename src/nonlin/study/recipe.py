@@ -54,11 +54,13 @@ class Recipe(BaseModel):
 
     def with_values(self, **values: Any) -> "Recipe":
         """Return a checked copy with these settings changed."""
-        for name in values:
+        for name, value in values.items():
             if name not in Recipe.model_fields:
                 raise NonlinError(
                     f"A recipe has no setting {name!r}.{suggest(name, Recipe.model_fields)}"
                 )
+            if isinstance(value, bool) and Recipe.model_fields[name].annotation is not bool:
+                raise NonlinError(f"{name} cannot be {value}. It is not a switch: give it a value.")
         values = {k: v.strip().lower() if isinstance(v, str) else v for k, v in values.items()}
         optimizer = str(values.get("optimizer", self.optimizer))
         usual = _USUAL_FOR_OPTIMIZER.get(optimizer, {}) if optimizer != self.optimizer else {}
@@ -98,7 +100,6 @@ _RECIPES = {
     "transformer": _ANNEALED.with_values(weight_decay=0.05, label_smoothing=0.1),
     "fine-tune": _ANNEALED.with_values(epochs=5, batch_size=32, lr=1e-4, weight_decay=0.01),
 }
-RECIPE_NAMES = tuple(_RECIPES)
 
 _AUGMENTED = ("convnet", "transformer")
 _SMALL_DATA = 10_000
@@ -107,14 +108,19 @@ _ENOUGH_STEPS = 400
 _MOST_EPOCHS = 30
 
 
-def named_recipe(name: str, data: "Dataset") -> Recipe:
-    """Return the named recipe fitted to the data. Only "paper" is the same for all data."""
-    name = name.strip().lower()
+def recipe_name(typed: object) -> str:
+    name = str(typed).strip().lower()
     if name not in _RECIPES:
         raise NonlinError(
             f"There is no recipe {name!r}.{suggest(name, _RECIPES)} "
             f"The recipes are {', '.join(_RECIPES)}."
         )
+    return name
+
+
+def named_recipe(name: str, data: "Dataset") -> Recipe:
+    """Return the named recipe fitted to the data. Only "paper" is the same for all data."""
+    name = recipe_name(name)
     recipe = _RECIPES[name]
     if name == "paper":
         return recipe

@@ -141,8 +141,21 @@ def _with_earlier(
             taken.add(labels[text])
         if record.trial.key not in planned:
             earlier.append(record.model_copy(update={"label": labels[text]}))
-    named = with_setting_names([*current, *earlier])
+    named = with_setting_names(_with_one_tuned_rate([*current, *earlier]))
     return (
         [entry for entry in named if isinstance(entry, Record)],
         [entry for entry in named if not isinstance(entry, Record)],
     )
+
+
+def _with_one_tuned_rate(entries: Sequence[Entry]) -> list[Entry]:
+    """Where searches chose different rates, the first counts as tuned and the rest as given."""
+    chosen: dict[tuple[str, str], float] = {}
+    kept = []
+    for entry in with_setting_names(entries):
+        if entry.tuned and not entry.trial.tuning:
+            rate = entry.trial.recipe.lr
+            if chosen.setdefault((entry.label, entry.setting), rate) != rate:
+                entry = entry.model_copy(update={"tuned": False})
+        kept.append(entry)
+    return kept

@@ -67,10 +67,16 @@ def compile_formulas(network: nn.Module) -> None:
 
 @torch.no_grad()
 def gain(activation: ActivationFactory) -> float:
-    """Return 1 / sqrt(E[f(z)²]) for standard normal z, by the midpoint rule."""
+    """Return 1 / sqrt(E[f(z)²]) for standard normal z, by the midpoint rule.
+
+    Unlike the catalogue's `gain_of`, which reads a formula, this serves any module.
+    """
     width = 1 / 1024
     z = (torch.arange(-12, 12, width) + width / 2).view(-1, 1)
     density = torch.exp(-(z.double() ** 2) / 2) / math.sqrt(2 * math.pi)
     with execution("reference"):
         values: Tensor = activation(1).eval()(z)
-    return (values.double() ** 2 * density * width).sum().rsqrt().item()
+    factor = (values.double() ** 2 * density * width).sum().rsqrt().item()
+    if not 0 < factor < math.inf:
+        raise NonlinError("scale_by_gain needs an activation with a finite, positive mean square.")
+    return factor

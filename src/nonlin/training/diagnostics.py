@@ -76,9 +76,11 @@ def _summary(name: str, site: nn.Module, x: Tensor, gradient: Tensor) -> LayerDi
     # A user's step function, say, is outside autograd.
     slope = torch.autograd.grad(output.sum(), x)[0] if output.requires_grad else torch.zeros_like(x)
     flat = _by_unit(slope).abs().lt_(FLAT_SLOPE)
-    flat_by_unit = flat.sum(0)
     values = _by_unit(x.detach())
     mean = values.mean()
+    if not math.isfinite(mean):  # An input that overflowed says nothing of the function's slope.
+        flat *= values.isfinite()
+    flat_by_unit = flat.sum(0)
     return LayerDiagnostics(
         name=name,
         dead=(flat_by_unit == len(flat)).sum().item() / len(flat_by_unit),

@@ -54,7 +54,7 @@ def cost(comparison: Comparison) -> Iterator[Exhibit]:
             _draw(axes, tier, measure, styles)
     for axes, measure in zip(grid[-1], measures, strict=True):
         axes.set_xlabel(_COSTS[measure])
-    chart.supylabel("Test accuracy (%)", size=9.5, color=MUTED)
+    chart.supylabel(f"{comparison.data.scored_on.capitalize()} accuracy (%)", size=9.5, color=MUTED)
     names = [name(contender, comparison) for contender in styles]
     handles = [Line2D([], [], linestyle="", markersize=7, **look.dot) for look in styles.values()]
     if len(styles) < len(timed):

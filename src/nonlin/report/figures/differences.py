@@ -49,7 +49,8 @@ def differences(comparison: Comparison) -> Iterator[Exhibit]:
         colour = _COLOURS[verdict.outcome]
         panels[-1].text(1.02, row, verdict.outcome, transform=beside, va="center", color=colour)
     baseline = literal(comparison.baseline.label, 60, lines=1)
-    chart.supxlabel(f"Test accuracy minus that of {baseline} (points)", size=9.5, color=MUTED)
+    split = comparison.data.scored_on.capitalize()
+    chart.supxlabel(f"{split} accuracy minus that of {baseline} (points)", size=9.5, color=MUTED)
 
     caption = (
         f"Each dot is one seed's difference from {comparison.baseline.label}. The diamond is the "
