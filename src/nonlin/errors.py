@@ -10,5 +10,7 @@ class NonlinError(Exception):
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """Return " Did you mean ...?" with the nearest known names, or "" if none is near."""
-    nearest = difflib.get_close_matches(word, list(known), n=3)
+    close = difflib.get_close_matches(word, list(known), n=10)
+    # difflib takes two swapped letters for a worse slip than a wrong one.
+    nearest = sorted(close, key=lambda name: sorted(name) != sorted(word))[:3]
     return f" Did you mean {' or '.join(map(repr, nearest))}?" if nearest else ""

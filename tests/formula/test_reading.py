@@ -38,6 +38,13 @@ SPLINE = "0.01*x^2 if x < 0 else x if 0 <= x and x < 1 else 0.1*(x - 1) + 1"
         ("f(z; b) = b z where b = 1/4", "b*x; b=0.25"),
         ("lambda t: t**3", "x^3"),
         ("s = sigmoid(x); y = s(1 - s)", "sigmoid(x)*(1 - sigmoid(x))"),
+        ("def f(z):\n    s = np.tanh(z)\n    return z*s", "x*tanh(x)"),
+        (r"\text{f}(x) = \dfrac{x}{2} \operatorname{erf}(x)", "x/2*erf(x)"),
+        (
+            "\\begin{cases}x, & \\text{if } x > 0, \\\\\n-x & \\text{otherwise}\\\\\n\\end{cases}",
+            "x if x > 0 else -x",
+        ),
+        ("e - x", "exp(1) - x"),
         ("e*x; e=2", "e*x; e=2"),
         ("learn(1)*x + learn(0)", "p*x + p2; p=learn(1); p2=learn(0)"),
     ],
@@ -86,6 +93,14 @@ def test_a_parameter_may_have_a_name_that_python_code_uses(name):
         ("e^2x", "where the exponent ends"),
         ("tanh x", "needs brackets"),
         ("tanh^-1(x)", "to raise a function"),
+        ("sin^2 x", "to raise a function"),
+        (r"\sqrt[3]{x}", "no index"),
+        (r"\begin{cases} x & \text{if } x > 0 \\ 2x & x \le 0 \end{cases}", "found ','"),
+        ("1/(1+e-x)", "subtracts from e"),
+        ("x > 0 ? x : 0.1*x", "follows a condition"),
+        ("x>0: x; x<=0: 0.1x", "follows a condition"),
+        ("x if x > 0 else: 0.1x", "follows a condition"),
+        ("x σ(x/σ); σ=2", "both a function and a parameter"),
         ("0,5*x", "found ','"),
         ("max(x)", "takes 2 arguments"),
         ("x if x else 0", "Expected a comparison"),
@@ -112,6 +127,46 @@ def test_a_parameter_may_have_a_name_that_python_code_uses(name):
 def test_mistakes(typed, message):
     with pytest.raises(NonlinError, match=message):
         parse(typed)
+
+
+@pytest.mark.parametrize(
+    ("pasted", "spec"),
+    [
+        ("nn.ReLU(True)", "relu"),
+        ("F.leaky_relu(x, 0.2, True)", "leaky_relu(alpha=0.2)"),
+        ("nn.GELU('tanh')", "gelu_tanh"),
+        ("jax.nn.gelu(x, approximate=False)", "gelu"),
+        ("tf.nn.leaky_relu(x, alpha=0.2)", "leaky_relu(alpha=0.2)"),
+        ("PReLU(num_parameters=1)", "prelu"),
+        ("PReLU(0.1)", "prelu(alpha=learn(0.1))"),
+        ("nn.PReLU(64)", "prelu(alpha=learn(0.25, per_channel=True))"),
+        ("nn.PReLU(64, init=0.1)", "prelu(alpha=learn(0.1, per_channel=True))"),
+    ],
+)
+def test_pasted_calls_keep_their_meaning(pasted, spec):
+    assert get(pasted).spec == spec
+
+
+@pytest.mark.parametrize(
+    ("pasted", "message"),
+    [
+        ("nn.SELU(True)", "takes a number"),
+        ("nn.LeakyReLU(True)", "takes a number"),
+        ("gelu(approximate=3)", "'tanh' or 'none'"),
+        ("jax.nn.gelu(x)", "not PyTorch's"),
+        ("tf.nn.leaky_relu(x)", "not PyTorch's"),
+        ("Swish-1", "subtracts from Swish"),
+        ("gleu", "Did you mean 'gelu'"),
+    ],
+)
+def test_calls_that_would_change_their_meaning_are_refused(pasted, message):
+    with pytest.raises(NonlinError, match=message):
+        get(pasted)
+
+
+def test_a_quotients_derivative_is_set_over_one_bar():
+    assert get("sin(x)/x").derivative_latex == r"\frac{\cos(x)\,x - \sin(x)}{x^{2}}"
+    assert get("tanh(x)/(1 + x^2)").derivative_latex.count("frac") == 1
 
 
 def test_a_syntax_error_points_at_its_place():

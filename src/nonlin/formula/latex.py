@@ -16,14 +16,20 @@ _GREEK = re.compile(
 _FUNCTION = re.compile(r"\\(sinh?|cosh?|tanh?|operatorname\{sech\})(?=\(|\\left\()")
 _AS_PRINTED = Rules("""
     u^k -> 1/u^-k;  sqrt(u)^3 -> u^(3/2);  (sqrt(a)*u)^2 -> a*u^2
-    u/v*w/v -> u*w/v^2;  u/v - w/v^2 -> (u*v - w)/v^2
+    u/v/v -> u/v^2;  u/v*w/v -> u*w/v^2;  c*(u/v)*w/v -> c*u*w/v^2
+    u/v/n -> u/(n*v);  u/v - w/v^2 -> (u*v - w)/v^2;  u/v + w/v^2 -> (u*v + w)/v^2
 """)
 
 
-def to_latex(root: Node) -> str:
+def as_in_a_textbook(root: Node) -> Node:
+    """The tree for reading: stable operators spelled out, and quotients over one bar."""
     textbook = substitute(root, {}, _in_textbook_form)
-    if textbook.size < 10 * root.size + 100:  # nested softsigns would double it at every level
-        root = textbook
+    is_short = textbook.size < 10 * root.size + 100  # nested softsigns double it at every level
+    return textbook if is_short else root
+
+
+def to_latex(root: Node) -> str:
+    root = as_in_a_textbook(root)
     set_: dict[Node, Printed] = {}
     for node in walk(root):
         set_[node] = _typeset(node, set_)

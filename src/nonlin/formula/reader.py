@@ -10,6 +10,7 @@ from nonlin.formula.formula import Formula
 from nonlin.formula.grammar import CONSTANTS, MAX_DEPTH, arithmetic, as_number
 from nonlin.formula.operators import FUNCTIONS, function_named, plain
 from nonlin.formula.parameters import Parameter, Value, initial
+from nonlin.formula.pasted import refuse_hyphen, refuse_other_default
 from nonlin.formula.rewriting import TIDY
 from nonlin.formula.scope import NONE, Scope, bind
 from nonlin.formula.statements import MAX_LENGTH, outline
@@ -75,8 +76,16 @@ class _Reader(Scope):
 
     def named(self, name: Token) -> Node:
         text = name.text
+        following = self.tokens[self.position : self.position + 2]
         if text in self.declared:
+            if self.next.kind == "(" and self._is_function(text):
+                raise name.error(
+                    f"{text} is both a function and a parameter",
+                    f" Rename it, or write {text}*(...).",
+                )
             return self.meaning(name)
+        if text == "e":  # copied from a PDF, an exponent comes down to the line
+            refuse_hyphen(name, following, "name", " Write e^-x for a power, or e - x.")
         if text.lower() == self.outline.variable.lower():
             return X
         if text.lower() in _WORDS:
@@ -87,9 +96,11 @@ class _Reader(Scope):
             raise name.error(f"Unknown name {text!r}", self._advice(text))
         if self.next.kind == "^":
             return self._power_of_call(name)
+        if text == "sqrt" and self.next.kind == "[":
+            raise self.next.error("sqrt takes no index", " For a cube root, write x^(1/3).")
         if self.next.kind in OPENING:
             whole = self.position == 1 and self.tokens[0] is self.outline.body[0]
-            args, keywords = self.arguments()
+            args, keywords = self._arguments_of(name)
             return self._call(name, args, keywords, whole and self.next.kind == "end")
         if self.next.kind in ("name", "number") or self._opens_bars():
             raise self.next.error(f"{text} needs brackets around its argument")
@@ -101,14 +112,42 @@ class _Reader(Scope):
                 f"{text} needs an argument",
                 f" Write {text}(x), or for a parameter add '; {text}=1'.",
             )
+        refuse_hyphen(name, following, "number", f" Write {text}(1) or {text}(x) - 1.")
         return self._call(name, [], {})
 
     def method(self, subject: Node) -> Node:
         name = self.expect("name")
         if not self._is_function(name.text):
             raise name.error(f"Unknown function {name.text!r}", suggest(name.text, FUNCTIONS))
-        args, keywords = self.arguments()
+        args, keywords = self._arguments_of(name)
         return self._call(name, [subject, *args], keywords)
+
+    def _arguments_of(self, name: Token) -> tuple[list[Node], dict[str, Node]]:
+        """The arguments of a call, with PyTorch's conventions turned into ours."""
+        args, keywords = self.arguments()
+        callee = self._library.get(plain(name.text))
+        if not callee:
+            return args, keywords
+        before, last = self.tokens[self.position - 3 : self.position - 1]
+        if last.text.lower() in ("true", "false") and before.kind in (",", *OPENING):
+            flag = args.pop()
+            if sum(not arg.varies for arg in args) < len(callee.defaults):
+                raise last.error(f"{name.text} takes a number here", " Give inplace= by name.")
+            keywords["approximate" if callee.name == "gelu" else "inplace"] = flag
+        if callee.name == "prelu":
+            self._count_as_per_channel(name, args, keywords)
+        return args, keywords
+
+    def _count_as_per_channel(
+        self, name: Token, args: list[Node], keywords: dict[str, Node]
+    ) -> None:
+        """The 64 of `nn.PReLU(64)` counts channels. It is not a slope."""
+        count = keywords.pop("num_parameters", ONE)
+        if name.text == "PReLU" and args and args[0].value >= 1:
+            count = args.pop(0)
+        if count is not ONE:
+            start = args.pop() if args else keywords.pop("init", number(0.25))
+            keywords["init"] = self.learn(name, [start], {"per_channel": ONE})
 
     def _is_function(self, name: str) -> bool:
         return bool(function_named(name)) or plain(name) in self._library
@@ -132,7 +171,7 @@ class _Reader(Scope):
         exponent = self.accept("number")
         if bracket and exponent:
             self.expect(")" if bracket.kind == "(" else "}")
-        if not exponent:
+        if not exponent or self.next.kind in ("name", "number", "{", "[") or self._opens_bars():
             raise name.error(f"Write {name.text}(x)^... to raise a function to this power")
         called = (
             self._call(name, *self.arguments())
@@ -146,8 +185,13 @@ class _Reader(Scope):
     ) -> Node:
         operator, callee = function_named(name.text), self._library.get(plain(name.text))
         keywords.pop("inplace", None)
+        if not keywords and all(arg.varies for arg in args):
+            refuse_other_default(name)
         if approximate := self._library.get(plain(f"{name.text}_tanh")):
-            callee = approximate if keywords.pop("approximate", None) is ONE else callee
+            choice = keywords.pop("approximate", ZERO)
+            if choice not in (ZERO, ONE):
+                raise name.error("approximate is 'tanh' or 'none'")
+            callee = approximate if choice is ONE else callee
         if callee and (not args or (whole and callee.defaults and not args[0].varies)):
             args = [X, *args]  # as in nn.LeakyReLU(0.2)
         if operator and operator.name == "clip":

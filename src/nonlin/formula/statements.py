@@ -11,6 +11,10 @@ from nonlin.formula.tokens import CLOSING, OPENING, Token, tokenize
 
 MAX_LENGTH = 10_000
 
+_PYTHON_HEAD = re.compile(r"\s*(?:lambda\s+([A-Za-z]\w*)|def\s+(\w+)\(\s*([A-Za-z]\w*)\s*\))\s*")
+# The colons of `x > 0 ? x : 0`, `x > 0: x` and `else: 0` end no label.
+_CHOICE = re.compile(r"\b[a-z]\s*[<>≤≥]=?\s*[-−]?[\d.]+[\s)]*(\?|:|$)|\b(else|otherwise)\s*$")
+
 
 @dataclass
 class Outline:
@@ -30,8 +34,12 @@ def outline(text: str) -> Outline:
     check_length(text)
     found = Outline()
     before, colon, _ = text.rpartition(":")
-    if function := re.fullmatch(r"\s*lambda\s+([A-Za-z]\w*)\s*", before):
-        found.variable = function[1]
+    if function := _PYTHON_HEAD.fullmatch(before):
+        found.variable, found.label = function[1] or function[3], function[2]
+    elif _CHOICE.search(before):
+        raise Token(":", ":", text, len(before)).error(
+            "A colon ends a label, but follows a condition", " Write 'x if x > 0 else 0.1*x'."
+        )
     elif colon:
         found.label = checked_label(before)
     tokens = tokenize(text, len(before + colon))

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from nonlin.errors import NonlinError
 
@@ -15,7 +16,7 @@ _LIBRARIES = (
     "np|numpy|math|scipy|special|torch|nn|F|functional|jax|jnp|lax|tf|keras|K|ops|activations"
 )
 _TOKEN = re.compile(
-    rf"""(?P<skip>[^\S\n]+|\\left\b|\\right\b|\\[,;! ]|\$|(?:{_LIBRARIES})\.(?=[A-Za-z]))
+    rf"""(?P<skip>[^\S\n]+|\\left\b|\\right\b|\\[,;! ]|\$|return\b|(?:{_LIBRARIES})\.(?=[A-Za-z]))
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     |\\?(?P<name>[A-Za-z][A-Za-z0-9_]*)
     |(?P<greek>[\u0391-\u03a9α-ω](?:_[A-Za-z0-9]+|[0-9]+)?)
@@ -38,8 +39,18 @@ _SYNONYMS = {
         "True": "'tanh'",  # as in PyTorch's GELU(approximate='tanh')
         "False": "'none'",
         "inf": "∞ infty",
+        "frac": "dfrac tfrac",
     }.items()
     for spelling in spellings.split()
+}
+_FONT = re.compile(r"\\(?:text|textrm|mathrm|operatorname)\{([^{}]*)\}")
+_CASES = re.compile(r"\\begin\{cases\}.*?(?:\\end\{cases\}|$)", re.DOTALL)
+_IN_CASES = {
+    r"\\begin\{cases\}": "{",
+    r"(\\\\\s*)?\\end\{cases\}": "}",
+    r"(, *)?\\\\": ";",
+    r"(, *)?&": ",",
+    r"\n": " ",
 }
 _CONTINUES_BEFORE = ("+", "*", "/", "^", "}", ";", ",", *KEYWORDS)
 
@@ -90,7 +101,7 @@ def tokenize(source: str, start: int = 0) -> list[Token]:
 
 
 def _scan(source: str, position: int) -> Iterator[Token]:
-    text = "".join(map(_ordinary, source))
+    text = _without_layout("".join(map(_ordinary, source)))
     while position < len(text):
         match = _TOKEN.match(text, position)
         if not match or not match.lastgroup:
@@ -115,6 +126,23 @@ def _ordinary(character: str) -> str:
         return "'"
     ordinary = unicodedata.normalize("NFKC", character)
     return ordinary if len(ordinary) == 1 and character not in _SUPERSCRIPTS else character
+
+
+def _without_layout(text: str) -> str:
+    """Undo LaTeX's fonts and `cases`. What remains keeps its place, for errors to point at."""
+
+    def as_pieces(cases: re.Match[str]) -> str:
+        pieces = cases[0]
+        for pattern, mark in _IN_CASES.items():
+            pieces = re.sub(pattern, partial(_padded, mark), pieces)
+        return pieces
+
+    text = _FONT.sub(lambda font: _padded(f"{font[1]} ", font), text)
+    return _CASES.sub(as_pieces, text)
+
+
+def _padded(text: str, replaced: re.Match[str]) -> str:
+    return text.rjust(len(replaced[0]))
 
 
 def _greek_name(text: str) -> str:
