@@ -14,7 +14,7 @@ pytestmark = [
     pytest.mark.heavy,
     # PyTorch's compiler and exporter use what PyTorch has deprecated.
     pytest.mark.filterwarnings("ignore:.*should not be instantiated:DeprecationWarning"),
-    pytest.mark.filterwarnings("ignore:`torch.jit.script.*` is deprecated"),
+    pytest.mark.filterwarnings("ignore:`torch.jit.script.*` is "),
     pytest.mark.filterwarnings("ignore:.*LeafSpec.* is deprecated"),
 ]
 

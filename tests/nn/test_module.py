@@ -167,7 +167,7 @@ def test_checkpointing_recomputes():
 
 
 # PyTorch's forward mode loads its rules through TorchScript, which it has deprecated.
-@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is ")
 class TestTransforms:
     @pytest.mark.parametrize(
         "transform",

@@ -353,7 +353,8 @@ def hooked():
 
 
 def scripted():
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "`torch.jit.script` is ")  # deprecated
         return nn.Sequential(torch.jit.script(Functional()))
 
 

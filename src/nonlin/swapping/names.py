@@ -45,10 +45,10 @@ def standard_name(spelling: str) -> str | None:
     return _SPELLINGS.get(spelling.replace("_", "").lower())
 
 
-def kind_named(spelling: str, inplace: bool = False) -> Kind | None:
+def kind_named(spelling: str) -> Kind | None:
     """The kind of the PyTorch function, class or operator that is spelled so."""
     name = standard_name(spelling)
-    return Kind(name, name in SQUASHING, inplace or spelling.endswith("_")) if name else None
+    return Kind(name, name in SQUASHING, spelling.endswith("_")) if name else None
 
 
 def kind_within(class_name: str) -> Kind | None:
