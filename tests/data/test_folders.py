@@ -285,3 +285,10 @@ def test_parallel_decoding_gives_the_same_data(root, tmp_path, monkeypatch):
     (root / "dog/bad.jpg").touch()
     data = load_data(root, skip_unreadable=True)
     assert data.fingerprint == alone and "dog/bad.jpg" in data.notes[0]
+
+
+def test_the_training_images_alone_choose_the_size(root):
+    for index in range(10):
+        save(root / "train" / "ab"[index % 2] / f"{index}.png", noise(index, (4, 6)))
+    save(root / "test/a/wide.png", noise(0, (8, 12)))
+    assert load_data(root).input_shape == (4, 6, 3)

@@ -149,7 +149,8 @@ def test_the_papers_cnn_passes_90_percent_on_digits_by_default():
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("name", MODEL_NAMES)
-def test_every_model_passes_70_percent_on_digits_in_15_epochs(name):
-    outcome = run("relu", name, default_recipe(name, digits(), epochs=15), data=digits())
+def test_every_model_passes_70_percent_on_digits_within_15_epochs(name):
+    epochs = {"vgg": 3, "resnet18": 2, "resnet50": 3}.get(name, 15)  # These take long over each.
+    outcome = run("relu", name, default_recipe(name, digits(), epochs=epochs), data=digits())
     print(f"{name}: {outcome.test_accuracy:.1%}")
     assert outcome.test_accuracy > 0.7

@@ -25,11 +25,13 @@ def in_empty_folder(tmp_path, monkeypatch):
     (tmp_path / "slow.py").write_text(SLOW_MODEL)
 
 
-def test_a_study_is_tuned_stored_resumed_and_its_models_load(tmp_path, capsys):
+def test_a_study_is_tuned_stored_resumed_and_its_models_load(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")  # as a notebook does, which is no terminal
     settings = {"model": "mlp", "seeds": 2, "tune_lr": True, "tune_budget": 2, **QUICK}
     results = nonlin.compare(["relu", "x * sigmoid(x)"], keep_models=True, **settings)
     folder = tmp_path / "runs" / "mlp-digits"
-    assert "[8/8] x * sigmoid(x), seed 1: " in capsys.readouterr().err
+    shown = capsys.readouterr().err
+    assert "[8/8] x * sigmoid(x), seed 1: " in shown and "\x1b" not in shown
     assert [record.outcome.test_accuracy for record in results.tuning] == [None] * 4
     with (folder / "trials.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))

@@ -7,6 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from safetensors import safe_open
+from study_parts import SLOW_MODEL
 from torch import nn
 from trials import few_digits, make_trial, random_data, run
 
@@ -81,6 +82,20 @@ def test_loading_a_users_model_asks_for_its_code(tmp_path):
         load_model(trial, tmp_path / "kept", model=small_net)
     with pytest.raises(NonlinError, match="do not fit"):
         load_model(trial, tmp_path / "kept", model=small_net, activation="relu")
+
+
+def test_a_kept_model_is_not_rebuilt_differently_in_silence(tmp_path, caplog):
+    file, kept = tmp_path / "net.py", tmp_path / "kept"
+    file.write_text(SLOW_MODEL)
+    run(model=f"{file}:build", weights=kept)
+    trial = make_trial(model=f"{file}:build")
+    load_model(trial, kept, model=f"{file}:build")
+    assert not caplog.text
+    with pytest.raises(NonlinError, match="trained with relu"):
+        load_model(trial, kept, model=f"{file}:build", activation="tanh")
+    file.write_text(SLOW_MODEL.replace("return x", "return -x"))
+    load_model(trial, kept, model=f"{file}:build")
+    assert "not as it was in training" in caplog.text
 
 
 def test_training_figures_are_means_over_the_examples():

@@ -64,8 +64,10 @@ def _draft(listing: Listing, size: Size | None, skip_unreadable: bool, scratch: 
     paths, notes = listing.paths(), list(listing.notes)
     sizes = list(_sampled_sizes(listing.root, paths))
     if size is None:
-        size = images.default_size(sizes)
-        if set(sizes) != {size}:
+        training = [path for by_class in listing.files["train"] for path in by_class]
+        own_sizes = list(_sampled_sizes(listing.root, training))
+        size = images.default_size(own_sizes)
+        if {*sizes, *own_sizes} != {size}:
             notes.append(images.resizing_note(size))
     shape = (len(paths), *size, 3)
     require_space(scratch, 2 * math.prod(shape))  # Once as decoded, and once as split.

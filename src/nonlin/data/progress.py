@@ -18,8 +18,8 @@ def progress(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
     from rich.console import Console
     from rich.progress import Progress
 
-    console = Console(stderr=True)
-    live = console.is_terminal or console.is_jupyter
+    console = Console(stderr=True, force_jupyter=False)
+    live = sys.stderr.isatty()
     tell(title)
     next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
     with Progress(console=console, transient=True, disable=not live) as bar:

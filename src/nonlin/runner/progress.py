@@ -38,7 +38,8 @@ class Meter:
             refresh_per_second=2,
             redirect_stdout=False,
             redirect_stderr=False,
-            disable=quiet or not self._console.is_interactive,
+            # Rich takes FORCE_COLOR, which notebooks and CI services set, for a terminal.
+            disable=quiet or not (self._console.file.isatty() and self._console.is_interactive),
         )
         self._whole = self._bars.add_task("Study", total=1, note="")
         self._running: dict[str, TaskID] = {}

@@ -63,7 +63,8 @@ class Classifier(nn.Module):
         if examples.dtype is not self.dtype or examples.shape[1:] != self.shift.shape:
             raise NonlinError(
                 f"This model takes {self.dtype} examples of shape {tuple(self.shift.shape)}, as in "
-                f"its data, not {examples.dtype} ones of shape {tuple(examples.shape[1:])}."
+                f"its data, in a tensor; not a {type(examples).__name__} of {examples.dtype} ones "
+                f"of shape {tuple(examples.shape[1:])}."
             )
         x = examples.to(torch.float32, copy=True).sub_(self.shift).div_(self.scale).movedim(-1, 1)
         output = self.network(x if self._channels_last else x.contiguous())

@@ -1,6 +1,7 @@
 """Tensors on disk, with a checksum and no pickle; and a trial's trained model kept in them."""
 
 import json
+import logging
 import zlib
 from pathlib import Path
 
@@ -33,9 +34,16 @@ def load_model(
         raise NonlinError(f"{trial.model} is not built in. Pass it again, as model=...")
     if activation is None and trial.custom:
         raise NonlinError("This trial's activation is not a formula. Pass it as activation=...")
+    if activation is not None and not trial.custom:
+        raise NonlinError(f"This trial trained with {trial.activation}. Leave out activation=...")
     tensors, note = read_tensors(path)
     task = TypeAdapter(Task).validate_json(note)
     spec = resolve(trial.model if model is None else model)
+    if spec.name == trial.model and spec.identity != trial.model_identity:
+        # No error: a new comment, or another version of Python, changes the identity too.
+        logging.getLogger("nonlin").warning(
+            "The code of %s is not as it was in training, so the model may differ.", spec.name
+        )
     classifier = build(trial, spec, activation, task)
     try:
         classifier.load_state_dict(tensors)
