@@ -1,7 +1,8 @@
 """The manual's Python examples run, and its links lead somewhere."""
 
 import re
-import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,11 +20,10 @@ def examples(page):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_examples_run(page, tmp_path):
     script = tmp_path / "examples.py"
     script.write_text("\n".join(examples(page)), encoding="utf-8")
-    runpy.run_path(str(script), run_name="__main__")
+    subprocess.run([sys.executable, script], cwd=tmp_path, check=True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -125,10 +125,11 @@ def test_a_faulty_model_sets_the_exit_status(tmp_path, fault, status, message):
 )
 def test_a_stopped_study_leaves_no_worker_and_says_how_to_go_on(tmp_path, ending, status):
     arguments = "compare relu --data digits --model slow.py:build --engine reference --workers 1"
+    # A shell's background job ignores Ctrl-C, and the study would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     study = start(
         *arguments.split(),
         *["--epochs", 1, "--seeds", 999, "--out", "o"],
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # as in a terminal
     )
     wait_until(lambda: stored_files(tmp_path / "o"), study)
     (worker,) = psutil.Process(study.pid).children()
