@@ -17,19 +17,12 @@ import time
 from pathlib import Path
 from statistics import harmonic_mean, mean
 
-import numpy as np
-from timing import best_of, print_table
+from timing import print_table
 
 import nonlin
-from nonlin.kernels.block import WIDTH, Block, block_shape
-from nonlin.kernels.jit import Kernel, Part
-from nonlin.kernels.lanes import Lanes
-from nonlin.kernels.memory import Pointer
 from nonlin.study import Record
 
 STEPS = 3520
-DIRECT_FLOP = 6.4e9  # of one step done directly
-KERNEL_FLOP = 2.0e9  # in the products that the kernels compute, if no slope is zero
 CORES = os.cpu_count() or 1
 TORCH_SETTINGS = {
     "float32": [],
@@ -59,23 +52,6 @@ def timed_command(*arguments: str, out: Path) -> tuple[float, list[Record]]:
     return time.perf_counter() - started, list(nonlin.load(out).records)
 
 
-@Kernel
-def _only_multiply(part: Part, numbers: Pointer, depth: Lanes) -> None:
-    rows, columns = block_shape(4 * WIDTH)
-    block = Block(rows, columns)
-    block.add_product([numbers + row for row in range(rows)], 0, numbers, depth >> 62, depth)
-    block.store([numbers + (1 + part.number * rows + row) * columns for row in range(rows)])
-
-
-def peak_flops() -> float:
-    """What all cores reach on multiply-adds whose operands never leave the first-level cache."""
-    (rows, columns), depth = block_shape(4 * WIDTH), 10**7
-    numbers = np.zeros((1 + CORES * rows) * columns, np.float32)
-    return (
-        2 * CORES * rows * columns * depth / best_of(lambda: _only_multiply(CORES, numbers, depth))
-    )
-
-
 def main() -> None:
     here = Path(__file__).parent
     parser = argparse.ArgumentParser(description=__doc__)
@@ -102,14 +78,12 @@ def main() -> None:
     means, ours = [mean(times.values()) for times in peers.values()], seconds / len(keras) / STEPS
     rows += [("mean", *means), ("nonlin is faster by", *(ms / 1e3 / ours for ms in means))]
     print_table(("ms a step", *peers), rows)
-    peak, memory = peak_flops(), max(record.environment.peak_memory or 0 for record in records)
     trials_an_hour = 3600 / STEPS / ours
+    memory = max(record.environment.peak_memory or 0 for record in records)
     print(
         f"nonlin: {seconds:.0f} s, {ours * 1e3:.2f} ms a step, {trials_an_hour:.0f} trials an hour"
     )
-    print(f"Largest worker: {memory / 1e9:.2f} GB. Peak arithmetic: {peak / 1e9:.0f} GFLOP/s")
-    for name, flop in (("computed", KERNEL_FLOP), ("counted as if direct", DIRECT_FLOP)):
-        print(f"Share of the peak, {name}: {flop / ours / peak:.0%}")
+    print(f"Largest worker: {memory / 1e9:.2f} GB")
 
 
 if __name__ == "__main__":
