@@ -179,3 +179,9 @@ def test_training_changes_the_shape(spec):
 
     assert optimiser.step(loss) > 0.05
     assert loss() < 1e-4
+
+
+def test_the_narrow_spline_is_the_finalist_of_the_replication():
+    f = nonlin.get("narrow_spline")
+    assert f.formula == nonlin.get("cubic_spline(start=gelu(4x)/4, span=1)").formula
+    assert f.spec == "narrow_spline"

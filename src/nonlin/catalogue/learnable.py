@@ -73,6 +73,13 @@ KINDS = (
         r"\sum_k c_k\,B_{k,3}(x)",
     ),
     Kind(
+        "narrow_spline",
+        shapes.cubic_spline,
+        {"start": "4*x*normal_cdf(4*x)/4", "knots": 9, **_SPLINE, "span": 1},  # gelu(4x)/4
+        "A learned cubic B-spline with all its knots in [−1, 1], where most pre-activations lie.",
+        r"\sum_k c_k\,B_{k,3}(x)",
+    ),
+    Kind(
         "rational",
         shapes.rational,
         {"start": "gelu", **_COMMON},
