@@ -76,7 +76,7 @@ KINDS = (
         "narrow_spline",
         shapes.cubic_spline,
         {"start": "4*x*normal_cdf(4*x)/4", "knots": 9, **_SPLINE, "span": 1},  # gelu(4x)/4
-        "A learned cubic B-spline with all its knots in [−1, 1], where most pre-activations lie.",
+        "A learned cubic B-spline with all its knots in [−1, 1], which starts as a sharp GELU.",
         r"\sum_k c_k\,B_{k,3}(x)",
     ),
     Kind(
