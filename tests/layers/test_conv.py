@@ -89,3 +89,11 @@ def test_gradients_can_be_differentiated_again():
     torch.manual_seed(0)
     conv, x = Conv2d(16, 16, 3, padding=1), torch.randn(4, 16, 8, 8, requires_grad=True)
     assert_near(penalty_gradient(conv, x), penalty_gradient(*in_float64(conv, x)))
+
+
+def test_a_first_layer_can_be_traced_symbolically():
+    layer, x = (
+        ConvActivation(Conv2d(3, 16, 3), nonlin.get("tanh").module()),
+        torch.randn(2, 3, 6, 6),
+    )
+    assert_near(torch.fx.symbolic_trace(layer)(x), layer(x))

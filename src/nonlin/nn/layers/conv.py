@@ -18,7 +18,6 @@ from nonlin.nn.layers.images import channels_last, empty_images, inlined
 from nonlin.nn.layers.operation import Gradients, Operation, Outputs
 
 _MOST_FILTERS = 256 * 256  # inputs × outputs; transformed, they must stay near the cache
-
 _IDENTITY = get("linear").formula
 
 
@@ -64,8 +63,8 @@ def has_hooks(module: nn.Module) -> bool:
 
 
 def suits_direct(conv: nn.Conv2d, x: Tensor) -> bool:
-    needs_gradient = x.requires_grad and torch.is_grad_enabled()
-    return conv.in_channels <= direct.MOST_INPUTS and not needs_gradient and _suits(conv, x)
+    suits = conv.in_channels <= direct.MOST_INPUTS and _suits(conv, x)
+    return suits and not (x.requires_grad and torch.is_grad_enabled())
 
 
 def suits_winograd(conv: nn.Conv2d, x: Tensor) -> bool:
