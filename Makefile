@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-heavy lint
+.PHONY: demo test test-heavy lint replication
 
 demo: .venv/installed
 	$(BIN)/nonlin compare relu gelu spline sigmoid --data digits --out runs/demo
@@ -17,6 +17,9 @@ lint: .venv/installed-heavy
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+replication: .venv/installed
+	$(BIN)/python replication/build.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
