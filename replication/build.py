@@ -19,8 +19,8 @@ FIGURE = re.compile(r"\(figures/(\w+)-(\w+)\.svg\)")
 
 
 def untimed(ranking: str) -> str:
-    """Keep name, accuracy and loss: only `table` ran with nothing else on the machine."""
-    rows = (line.split("|")[2:5] for line in ranking.splitlines() if line.startswith("|"))
+    """Keep name and accuracy. Only the times of `table` were taken on a quiet machine."""
+    rows = (line.split("|")[2:4] for line in ranking.splitlines() if line.startswith("|"))
     return "".join(f"|{'|'.join(cells)}|\n" for cells in rows)
 
 

@@ -1,6 +1,7 @@
 """The manual's Python examples run, and its links lead somewhere."""
 
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -30,3 +31,12 @@ def test_examples_run(page, tmp_path):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([\w./-]+\.\w+)[)#]", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.heavy
+def test_the_replications_tables_are_those_of_its_stored_results(tmp_path):
+    build = runpy.run_path(str(ROOT / "replication" / "build.py"))
+    text = build["PAGE"].read_text(encoding="utf-8")
+    emptied = build["TABLE"].sub(r"\1\4", text)
+    assert emptied != text
+    assert build["with_tables"](emptied, tmp_path) == text
