@@ -84,7 +84,7 @@ def activated_gradients(
                     total.value += gradient
                 (bias_sums + channel).store((bias_sums + channel).load() + total.value)
                 formula.add_sums_by_lane(bias_sums + outputs + channel, outputs)
-            soon = [[buffer + at + _AHEAD * pixels * outputs] for buffer in (kept, upstream)]
+            soon = [buffer + at + _AHEAD * pixels * outputs for buffer in (kept, upstream)]
             for column in loop(0, outputs, columns):
                 for i, source in enumerate(sources):
                     totals = [
@@ -92,7 +92,7 @@ def activated_gradients(
                     ]
                     block = Block(totals, columns)
                     left = [source + tap for tap in range(taps)]
-                    along = _fetching([*soon, []][i], column, columns, pixels, outputs)
+                    along = _fetching(soon[i : i + 1], column, columns, pixels, outputs)
                     block.add_product(left, inputs, line + column, outputs, along)
                     block.store(totals)
 

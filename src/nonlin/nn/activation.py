@@ -12,7 +12,7 @@ from nonlin.errors import NonlinError
 from nonlin.formula import Formula
 from nonlin.formula.parameters import initial
 from nonlin.nn.derived import prepare
-from nonlin.nn.execution import uses_kernels
+from nonlin.nn.execution import has_hooks, uses_kernels
 from nonlin.nn.functional import activate
 from nonlin.nn.learned import blocks_of
 
@@ -79,14 +79,7 @@ class ActivationModule(nn.Module):
     @property
     def fusable(self) -> bool:
         """Whether a kernel that computes the formula may stand in for calling this module."""
-        return not (
-            self._altered
-            or (self._random_slopes and self.training)
-            or self._forward_hooks
-            or self._forward_pre_hooks
-            or self._backward_hooks
-            or self._backward_pre_hooks
-        )
+        return not (self._altered or (self._random_slopes and self.training) or has_hooks(self))
 
     def forward(self, x: Tensor) -> Tensor:
         if self._random_slopes and self.training:

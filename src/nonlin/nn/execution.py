@@ -59,6 +59,16 @@ def uses_float32_kernels(*tensors: Tensor | None) -> bool:
     )
 
 
+def has_hooks(module: nn.Module) -> bool:
+    """Whether a kernel that stood in for this module would leave out a hook."""
+    return bool(
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or module._backward_hooks
+        or module._backward_pre_hooks
+    )
+
+
 def _is_plain(tensor: Tensor) -> bool:
     return (
         type(tensor) in (Tensor, nn.Parameter)

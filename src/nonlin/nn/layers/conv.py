@@ -12,7 +12,7 @@ from nonlin.kernels.block import parts_for
 from nonlin.kernels.machine import CHANNEL_MULTIPLE
 from nonlin.kernels.staged import code_for_kept, code_of
 from nonlin.kernels.winograd_transforms import FILTER_TRANSFORM
-from nonlin.nn.execution import uses_float32_kernels
+from nonlin.nn.execution import has_hooks, uses_float32_kernels
 from nonlin.nn.functional import activate
 from nonlin.nn.layers.images import channels_last, empty_images, inlined
 from nonlin.nn.layers.operation import Gradients, Operation, Outputs
@@ -51,15 +51,6 @@ class ConvActivation(nn.Module):
 def is_bare(conv: nn.Conv2d) -> bool:
     """Whether calling the module would convolve, and do nothing else."""
     return type(conv) in (Conv2d, nn.Conv2d) and not has_hooks(conv)
-
-
-def has_hooks(module: nn.Module) -> bool:
-    return bool(
-        module._forward_hooks
-        or module._forward_pre_hooks
-        or module._backward_hooks
-        or module._backward_pre_hooks
-    )
 
 
 def suits_direct(conv: nn.Conv2d, x: Tensor) -> bool:

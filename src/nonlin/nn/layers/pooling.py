@@ -11,7 +11,7 @@ from nonlin.kernels.block import parts_for
 from nonlin.kernels.dropout import Mask
 from nonlin.kernels.machine import FLOAT32_LANES
 from nonlin.kernels.staged import code_for_kept, code_of
-from nonlin.nn.execution import uses_float32_kernels
+from nonlin.nn.execution import has_hooks, uses_float32_kernels
 from nonlin.nn.functional import activate
 from nonlin.nn.layers import conv as convolutions
 from nonlin.nn.layers.dropout import Dropout, masked
@@ -43,7 +43,7 @@ class ConvPool(nn.Module):
             convolutions.is_bare(conv)
             and convolutions.suits_winograd(conv, x)
             and type(self.dropout) is Dropout
-            and not convolutions.has_hooks(self.dropout)
+            and not has_hooks(self.dropout)
             and (fused := inlined(self.activation, conv.out_channels))
         ):
             operation = _ConvPool(fused[0], self.dropout.draw())
