@@ -12,11 +12,11 @@ import torch
 from learnable import training_step
 from timing import as_a_worker, best_of, print_table
 
-from nonlin.kernels.block import WIDTH, Block, block_shape
-from nonlin.kernels.flow import loop
 from nonlin.kernels.jit import Kernel, Part
-from nonlin.kernels.lanes import Lanes
-from nonlin.kernels.memory import Pointer
+from nonlin.kernels.network.block import WIDTH, Block, block_shape
+from nonlin.kernels.vector.flow import loop
+from nonlin.kernels.vector.lanes import Lanes
+from nonlin.kernels.vector.memory import Pointer
 
 BATCH, PIXELS, TILES, WINDOWS = 64, 30 * 30, 7 * 7, 14 * 14
 FIRST, DENSE = BATCH * PIXELS * 27 * 32, BATCH * 12544 * 128

@@ -1,4 +1,4 @@
-"""Write src/nonlin/kernels/functions_coefficients.py: python scripts/fit_polynomials.py > FILE.
+"""Write kernels/activation/functions_coefficients.py: python scripts/fit_polynomials.py > FILE.
 
 Each polynomial interpolates its function at Chebyshev nodes, which is within a fraction of a
 bit of the best possible, and has the fewest terms that keep the kernel within a few ULP.

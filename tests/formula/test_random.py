@@ -13,7 +13,7 @@ from nonlin.formula import Formula, Parameter, parse
 from nonlin.formula.evaluation import evaluate
 from nonlin.formula.operators import OPERATORS
 from nonlin.formula.tree import X, apply, number, symbol, walk
-from nonlin.kernels import elementwise
+from nonlin.kernels.activation import elementwise
 
 PARAMETERS = {"a": 1.25, "b": Parameter("b", 0.75)}
 POINTS = np.array([-2.31, -1.17, -0.43, 0.29, 0.83, 1.61, 2.73])

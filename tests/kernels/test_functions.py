@@ -9,7 +9,7 @@ import pytest
 from catalogue.exact import Exact, capped, cdf, mp, points
 
 from nonlin.formula import parse, scalars
-from nonlin.kernels import elementwise, functions_coefficients
+from nonlin.kernels.activation import elementwise, functions_coefficients
 
 SPECIAL = [0, 1e-42, 1, 2, 3, 0.5, 1e30, np.inf, np.nan]
 FUNCTIONS = {

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from nonlin.kernels.flow import loop
 from nonlin.kernels.jit import Kernel, Part
-from nonlin.kernels.lanes import Lanes
-from nonlin.kernels.memory import Pointer
 from nonlin.kernels.threads import set_threads
+from nonlin.kernels.vector.flow import loop
+from nonlin.kernels.vector.lanes import Lanes
+from nonlin.kernels.vector.memory import Pointer
 
 SIZE = 1 << 21  # long enough for every thread to win a part
 

@@ -81,7 +81,7 @@ def _on_array(formula: Formula, x: NDArray[Any], order: int) -> NDArray[Any]:
 
 
 def _in_kernel(formula: Formula, x: NDArray[Any], dtype: str, order: int) -> NDArray[Any]:
-    from nonlin.kernels.elementwise import forward
+    from nonlin.kernels.activation.elementwise import forward
 
     result = np.empty_like(x)
     if x.strides != result.strides or not x.flags.aligned:

@@ -53,7 +53,9 @@ TARGETS = {
         ("max", "min", "pow", "where"),
     ),
     "scalar": Target({"scalars": "from nonlin.formula import scalars"}, "{}"),
-    "lanes": Target({"lanes": "from nonlin.kernels import functions as lanes"}, "x.like({})"),
+    "lanes": Target(
+        {"lanes": "from nonlin.kernels.activation import functions as lanes"}, "x.like({})"
+    ),
 }
 _RESERVED = {"math", "special", "ctx", "upstream", *LIBRARIES.values(), *keyword.kwlist}
 

@@ -18,11 +18,11 @@ import numpy as np
 from filelock import FileLock
 
 from nonlin.files import cache_folder, replacing
-from nonlin.kernels.flow import Index
-from nonlin.kernels.lanes import Lanes, lesser, writing_to
-from nonlin.kernels.machine import VECTOR_BYTES
-from nonlin.kernels.memory import Pointer
 from nonlin.kernels.threads import claimed_parts, run
+from nonlin.kernels.vector.flow import Index
+from nonlin.kernels.vector.lanes import Lanes, lesser, writing_to
+from nonlin.kernels.vector.machine import VECTOR_BYTES
+from nonlin.kernels.vector.memory import Pointer
 
 # A NumPy array, a PyTorch tensor or an `array`, dense in the order that the kernel expects.
 Buffer: TypeAlias = Any
@@ -131,5 +131,5 @@ def _address(buffer: Buffer) -> int:
 
 @cache
 def _package_digest() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     return hashlib.sha256(b"".join(sources)).hexdigest()

@@ -15,8 +15,8 @@ from typing import Any
 
 from numba.core import cgutils
 
-from nonlin.kernels.lanes import ELEMENTS, Lanes, builder, call
-from nonlin.kernels.memory import Pointer
+from nonlin.kernels.vector.lanes import ELEMENTS, Lanes, builder, call
+from nonlin.kernels.vector.memory import Pointer
 
 _NEXT, _PARTS, _MODE, _ARGUMENTS = 0, 1, 2, 10  # C's fenv_t is at most 64 bytes
 _NO_MODE = [0] * (_ARGUMENTS - _MODE)

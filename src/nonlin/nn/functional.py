@@ -11,7 +11,7 @@ from torch import Tensor, fx
 
 from nonlin.errors import NonlinError
 from nonlin.formula import Formula, parse
-from nonlin.kernels import elementwise
+from nonlin.kernels.activation import elementwise
 from nonlin.nn import derived
 from nonlin.nn.allocation import empty_like
 from nonlin.nn.execution import uses_kernels

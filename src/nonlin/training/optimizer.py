@@ -10,7 +10,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from nonlin.kernels import adam
+from nonlin.kernels.network import adam
 from nonlin.nn import activation_parameters
 from nonlin.nn.execution import uses_float32_kernels
 from nonlin.study.recipe import Recipe

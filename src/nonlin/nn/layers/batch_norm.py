@@ -6,9 +6,9 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from nonlin.kernels import batch_norm
-from nonlin.kernels.block import parts_for
-from nonlin.kernels.machine import CHANNEL_MULTIPLE
+from nonlin.kernels.network import batch_norm
+from nonlin.kernels.network.block import parts_for
+from nonlin.kernels.vector.machine import CHANNEL_MULTIPLE
 from nonlin.nn.execution import uses_float32_kernels
 from nonlin.nn.layers.images import ELEMENT_WORK, channels_last
 from nonlin.nn.layers.operation import Gradients, Operation

@@ -7,11 +7,11 @@ from torch import Tensor, nn
 
 from nonlin.catalogue import get
 from nonlin.formula import Formula
-from nonlin.kernels import direct, winograd
-from nonlin.kernels.block import parts_for
-from nonlin.kernels.machine import CHANNEL_MULTIPLE
-from nonlin.kernels.staged import code_for_kept, code_of
-from nonlin.kernels.winograd_transforms import FILTER_TRANSFORM
+from nonlin.kernels.activation.staged import code_for_kept, code_of
+from nonlin.kernels.network import direct, winograd
+from nonlin.kernels.network.block import parts_for
+from nonlin.kernels.network.winograd_transforms import FILTER_TRANSFORM
+from nonlin.kernels.vector.machine import CHANNEL_MULTIPLE
 from nonlin.nn.execution import has_hooks, uses_float32_kernels
 from nonlin.nn.functional import activate
 from nonlin.nn.layers.images import channels_last, empty_images, inlined

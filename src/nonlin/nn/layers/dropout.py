@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from nonlin.kernels.dropout import Mask, scrambled
+from nonlin.kernels.network.dropout import Mask, scrambled
 from nonlin.nn.execution import is_ordinary, uses_float32_kernels
 from nonlin.nn.layers.images import channels_last
 

@@ -3,8 +3,8 @@
 import numpy as np
 from torch import Tensor, nn
 
-from nonlin.kernels import matmul, matmul_sparse
-from nonlin.kernels.machine import CHANNEL_MULTIPLE
+from nonlin.kernels.network import matmul, matmul_sparse
+from nonlin.kernels.vector.machine import CHANNEL_MULTIPLE
 from nonlin.nn.execution import uses_float32_kernels
 from nonlin.nn.layers.operation import Gradients, Operation
 

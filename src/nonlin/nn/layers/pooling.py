@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from nonlin.formula import Formula
-from nonlin.kernels import pooling, sparse, winograd
-from nonlin.kernels.block import parts_for
-from nonlin.kernels.dropout import Mask
-from nonlin.kernels.machine import FLOAT32_LANES
-from nonlin.kernels.staged import code_for_kept, code_of
+from nonlin.kernels.activation.staged import code_for_kept, code_of
+from nonlin.kernels.network import pooling, sparse, winograd
+from nonlin.kernels.network.block import parts_for
+from nonlin.kernels.network.dropout import Mask
+from nonlin.kernels.vector.machine import FLOAT32_LANES
 from nonlin.nn.execution import has_hooks, uses_float32_kernels
 from nonlin.nn.functional import activate
 from nonlin.nn.layers import conv as convolutions

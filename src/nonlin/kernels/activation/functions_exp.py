@@ -8,8 +8,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from nonlin.kernels.functions_coefficients import ATANH, EXP
-from nonlin.kernels.lanes import Lanes, Operand, fma, greater, intrinsic, lesser, where
+from nonlin.kernels.activation.functions_coefficients import ATANH, EXP
+from nonlin.kernels.vector.lanes import Lanes, Operand, fma, greater, intrinsic, lesser, where
 
 
 class Format(NamedTuple):

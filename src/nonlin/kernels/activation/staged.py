@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from nonlin.formula import Formula
 from nonlin.formula.rising import never_falls
-from nonlin.kernels.flow import Index, Variable
-from nonlin.kernels.lanes import Lanes, fma, lane_numbers, where
-from nonlin.kernels.memory import Pointer
+from nonlin.kernels.vector.flow import Index, Variable
+from nonlin.kernels.vector.lanes import Lanes, fma, lane_numbers, where
+from nonlin.kernels.vector.memory import Pointer
 
 
 class Code(NamedTuple):

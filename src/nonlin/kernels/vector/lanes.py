@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
-from nonlin.kernels.machine import VECTOR_BYTES
+from nonlin.kernels.vector.machine import VECTOR_BYTES
 
 ELEMENTS = {
     "bool": ir.IntType(1),

@@ -6,12 +6,19 @@ fill whole vectors. Work goes an output row at a time, so the activation finds i
 
 from collections.abc import Iterator
 
-from nonlin.kernels.block import ACCUMULATORS, WIDTH, ZERO, Block, block_shape, largest_divisor
-from nonlin.kernels.flow import Variable, loop, when
+from nonlin.kernels.activation.staged import Code, StagedFormula
 from nonlin.kernels.jit import Kernel, Part
-from nonlin.kernels.lanes import Lanes, lesser
-from nonlin.kernels.memory import Pointer, scratch
-from nonlin.kernels.staged import Code, StagedFormula
+from nonlin.kernels.network.block import (
+    ACCUMULATORS,
+    WIDTH,
+    ZERO,
+    Block,
+    block_shape,
+    largest_divisor,
+)
+from nonlin.kernels.vector.flow import Variable, loop, when
+from nonlin.kernels.vector.lanes import Lanes, lesser
+from nonlin.kernels.vector.memory import Pointer, scratch
 
 MOST_INPUTS = 4
 _AHEAD = 2  # rows that are fetched in advance

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from numba.core import cgutils
 
-from nonlin.kernels.lanes import ELEMENTS, Lanes, builder, call, spread
+from nonlin.kernels.vector.lanes import ELEMENTS, Lanes, builder, call, spread
 
 Index: TypeAlias = Lanes | int
 

@@ -1,11 +1,11 @@
 """Matrix products for dense layers, with the same result on any number of threads."""
 
-from nonlin.kernels.block import Block, block_shape, parts_for
-from nonlin.kernels.flow import loop, when
 from nonlin.kernels.jit import Buffer, Kernel, Part
-from nonlin.kernels.lanes import Lanes, lesser, where
-from nonlin.kernels.memory import Pointer, scratch
-from nonlin.kernels.panels import LINE, Panels
+from nonlin.kernels.network.block import Block, block_shape, parts_for
+from nonlin.kernels.network.panels import LINE, Panels
+from nonlin.kernels.vector.flow import loop, when
+from nonlin.kernels.vector.lanes import Lanes, lesser, where
+from nonlin.kernels.vector.memory import Pointer, scratch
 
 _ROWS, _DEPTH = 384, 256  # the piece of the left matrix that stays in the second-level cache
 

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from nonlin.kernels.block import ACCUMULATORS, WIDTH, ZERO, Block, largest_divisor
-from nonlin.kernels.flow import Index, Variable, loop, set_bits, when
+from nonlin.kernels.activation.staged import Code, StagedFormula
 from nonlin.kernels.jit import Kernel, Part
-from nonlin.kernels.lanes import Lanes, fma, spread, where
-from nonlin.kernels.memory import Pointer, Span, scratch
-from nonlin.kernels.pooling import CORNERS, Pooled
-from nonlin.kernels.staged import Code, StagedFormula
+from nonlin.kernels.network.block import ACCUMULATORS, WIDTH, ZERO, Block, largest_divisor
+from nonlin.kernels.network.pooling import CORNERS, Pooled
+from nonlin.kernels.vector.flow import Index, Variable, loop, set_bits, when
+from nonlin.kernels.vector.lanes import Lanes, fma, spread, where
+from nonlin.kernels.vector.memory import Pointer, Span, scratch
 
 _BAND = 31  # windows: one bit each in an int32, and their inputs fit the first-level cache
 _TAPS = [(i, j) for i in range(3) for j in range(3)]

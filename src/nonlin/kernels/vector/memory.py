@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from nonlin.kernels.flow import Index, Variable, index, loop, when
-from nonlin.kernels.lanes import (
+from nonlin.kernels.vector.flow import Index, Variable, index, loop, when
+from nonlin.kernels.vector.lanes import (
     ELEMENTS,
     Lanes,
     Operand,

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from nonlin.kernels.lanes import Lanes, fma
+from nonlin.kernels.vector.lanes import Lanes, fma
 
 A, B = 0.625, 1.5
 Square = Sequence[Sequence[Lanes]]

@@ -1,10 +1,10 @@
 """The right matrix of a product, copied a panel at a time to where the cache can hold it."""
 
-from nonlin.kernels.block import WIDTH
-from nonlin.kernels.flow import Index, loop
 from nonlin.kernels.jit import Part
-from nonlin.kernels.lanes import Lanes, transposed
-from nonlin.kernels.memory import CACHE_LINE, Pointer
+from nonlin.kernels.network.block import WIDTH
+from nonlin.kernels.vector.flow import Index, loop
+from nonlin.kernels.vector.lanes import Lanes, transposed
+from nonlin.kernels.vector.memory import CACHE_LINE, Pointer
 
 LINE = CACHE_LINE // 4  # in elements
 

@@ -4,10 +4,10 @@ from array import array
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nonlin.kernels.flow import loop
 from nonlin.kernels.jit import Buffer, Kernel, Part
-from nonlin.kernels.lanes import Lanes, fma, intrinsic
-from nonlin.kernels.memory import Pointer
+from nonlin.kernels.vector.flow import loop
+from nonlin.kernels.vector.lanes import Lanes, fma, intrinsic
+from nonlin.kernels.vector.memory import Pointer
 
 PART_SIZE = 1 << 16
 

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nonlin.formula import Formula
-from nonlin.kernels.flow import loop, when
+from nonlin.kernels.activation.staged import Code, StagedFormula, code_of
 from nonlin.kernels.jit import Buffer, Kernel, Part
-from nonlin.kernels.lanes import Lanes, greater, lesser, where
-from nonlin.kernels.machine import REGISTERS
-from nonlin.kernels.memory import Pointer, scratch
-from nonlin.kernels.staged import Code, StagedFormula, code_of
+from nonlin.kernels.vector.flow import loop, when
+from nonlin.kernels.vector.lanes import Lanes, greater, lesser, where
+from nonlin.kernels.vector.machine import REGISTERS
+from nonlin.kernels.vector.memory import Pointer, scratch
 
 _WORKING = {"bfloat16": "float32", "float32": "float32", "float64": "float64"}
 _PART_SIZE = 1 << 15  # elements that repay waking a thread

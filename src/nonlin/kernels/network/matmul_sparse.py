@@ -6,12 +6,12 @@ It adds the other terms in the order of `matmul`, and so gives the same numbers.
 from functools import reduce
 from operator import or_
 
-from nonlin.kernels.block import WIDTH, Block, largest_divisor, parts_for
-from nonlin.kernels.flow import loop, set_bits, when
 from nonlin.kernels.jit import Buffer, Kernel, Part
-from nonlin.kernels.lanes import Lanes, lesser, where
-from nonlin.kernels.memory import Pointer, scratch
-from nonlin.kernels.panels import Panels
+from nonlin.kernels.network.block import WIDTH, Block, largest_divisor, parts_for
+from nonlin.kernels.network.panels import Panels
+from nonlin.kernels.vector.flow import loop, set_bits, when
+from nonlin.kernels.vector.lanes import Lanes, lesser, where
+from nonlin.kernels.vector.memory import Pointer, scratch
 
 MOST_NONZERO = 0.65  # the share above which the dense product is quicker
 _DEPTH = 64  # one bit each in a mask

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from nonlin.kernels.flow import Index, Variable
-from nonlin.kernels.lanes import Lanes, fma, spread
-from nonlin.kernels.machine import FLOAT32_LANES, REGISTERS
-from nonlin.kernels.memory import Pointer
+from nonlin.kernels.vector.flow import Index, Variable
+from nonlin.kernels.vector.lanes import Lanes, fma, spread
+from nonlin.kernels.vector.machine import FLOAT32_LANES, REGISTERS
+from nonlin.kernels.vector.memory import Pointer
 
 WIDTH = FLOAT32_LANES
 ACCUMULATORS = REGISTERS * 3 // 4  # the rest hold the operands

@@ -1,10 +1,10 @@
 """The two passes of batch normalisation over [rows, channels]. Channels must fill whole vectors."""
 
-from nonlin.kernels.block import WIDTH, ZERO
-from nonlin.kernels.flow import Variable, loop
 from nonlin.kernels.jit import Kernel, Part
-from nonlin.kernels.lanes import Lanes, fma, lesser
-from nonlin.kernels.memory import Pointer
+from nonlin.kernels.network.block import WIDTH, ZERO
+from nonlin.kernels.vector.flow import Variable, loop
+from nonlin.kernels.vector.lanes import Lanes, fma, lesser
+from nonlin.kernels.vector.memory import Pointer
 
 _RUN = 16  # rows summed in registers
 

@@ -6,12 +6,12 @@ Only each window's winner is kept for the backward pass: its slope or input, and
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from nonlin.kernels.dropout import factors
-from nonlin.kernels.flow import Index, loop, when
+from nonlin.kernels.activation.staged import Code, StagedFormula
 from nonlin.kernels.jit import Kernel, Part
-from nonlin.kernels.lanes import Lanes, spread, where
-from nonlin.kernels.memory import Pointer
-from nonlin.kernels.staged import Code, StagedFormula
+from nonlin.kernels.network.dropout import factors
+from nonlin.kernels.vector.flow import Index, loop, when
+from nonlin.kernels.vector.lanes import Lanes, spread, where
+from nonlin.kernels.vector.memory import Pointer
 
 CORNERS = [(0, 0), (0, 1), (1, 0), (1, 1)]
 

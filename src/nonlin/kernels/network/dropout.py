@@ -5,10 +5,10 @@ from array import array
 from dataclasses import dataclass
 from typing import Any
 
-from nonlin.kernels.flow import loop
 from nonlin.kernels.jit import Buffer, Kernel, Part
-from nonlin.kernels.lanes import Lanes, lane_numbers, where
-from nonlin.kernels.memory import Pointer
+from nonlin.kernels.vector.flow import loop
+from nonlin.kernels.vector.lanes import Lanes, lane_numbers, where
+from nonlin.kernels.vector.memory import Pointer
 
 _PART_SIZE = 1 << 18
 

@@ -7,17 +7,24 @@ so σ(x) and σ(−x) cost one exponential and one division between them.
 import builtins
 import math
 
-from nonlin.kernels.flow import Variable, when
-from nonlin.kernels.functions_coefficients import ATAN, COS, ERF, ERFC, NORMAL_TAIL, SIN
-from nonlin.kernels.functions_exp import FORMATS, decay, decay_m1, horner, polynomial, small_log1p
-from nonlin.kernels.functions_exp import exp as exp
-from nonlin.kernels.functions_exp import expm1 as expm1
-from nonlin.kernels.functions_exp import log as log
-from nonlin.kernels.functions_exp import log1p as log1p
-from nonlin.kernels.functions_exp import pow as pow
-from nonlin.kernels.lanes import Lanes, Operand, greater, intrinsic, lesser
-from nonlin.kernels.lanes import fma as fma
-from nonlin.kernels.lanes import where as where
+from nonlin.kernels.activation.functions_coefficients import ATAN, COS, ERF, ERFC, NORMAL_TAIL, SIN
+from nonlin.kernels.activation.functions_exp import (
+    FORMATS,
+    decay,
+    decay_m1,
+    horner,
+    polynomial,
+    small_log1p,
+)
+from nonlin.kernels.activation.functions_exp import exp as exp
+from nonlin.kernels.activation.functions_exp import expm1 as expm1
+from nonlin.kernels.activation.functions_exp import log as log
+from nonlin.kernels.activation.functions_exp import log1p as log1p
+from nonlin.kernels.activation.functions_exp import pow as pow
+from nonlin.kernels.vector.flow import Variable, when
+from nonlin.kernels.vector.lanes import Lanes, Operand, greater, intrinsic, lesser
+from nonlin.kernels.vector.lanes import fma as fma
+from nonlin.kernels.vector.lanes import where as where
 
 abs = builtins.abs
 

@@ -8,14 +8,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from nonlin.kernels.block import WIDTH, Block, block_shape, largest_divisor
-from nonlin.kernels.flow import Index, loop, when
+from nonlin.kernels.activation.staged import Code, StagedFormula
 from nonlin.kernels.jit import Kernel, Part
-from nonlin.kernels.lanes import Lanes, greater, lesser, where
-from nonlin.kernels.memory import Pointer, Span, scratch
-from nonlin.kernels.pooling import CORNERS, Pooled
-from nonlin.kernels.staged import Code, StagedFormula
-from nonlin.kernels.winograd_transforms import Square, from_products, to_factors, to_products
+from nonlin.kernels.network.block import WIDTH, Block, block_shape, largest_divisor
+from nonlin.kernels.network.pooling import CORNERS, Pooled
+from nonlin.kernels.network.winograd_transforms import (
+    Square,
+    from_products,
+    to_factors,
+    to_products,
+)
+from nonlin.kernels.vector.flow import Index, loop, when
+from nonlin.kernels.vector.lanes import Lanes, greater, lesser, where
+from nonlin.kernels.vector.memory import Pointer, Span, scratch
 
 Pixels = list[list[Pointer]]
 

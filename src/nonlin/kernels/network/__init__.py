@@ -1,0 +1,1 @@
+"""The rest of a network: convolution, matrix products, pooling, normalisation, dropout, Adam."""
