@@ -5,14 +5,12 @@ The classes in torch.optim wrap the same kernels, but take a second to import th
 
 import math
 from array import array
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from nonlin.kernels.network import adam
-from nonlin.nn import activation_parameters
-from nonlin.nn.execution import uses_float32_kernels
+from nonlin.nn import activation_parameters, adam
 from nonlin.study.recipe import Recipe
 
 _BETA_2 = 0.999
@@ -68,10 +66,8 @@ class Optimizer:
         step = adam.Step(corrected, 1 - momentum, 1 - _BETA_2, _EPSILON, 1 - rate * decay)
         others = []
         for weights in parameters:
-            if (name == "adamw" or not decay) and _suits_kernel(weights):
-                adam.update((weights, weights.grad, *self._moments[weights]), weights.numel(), step)
-                torch.autograd.graph.increment_version(weights)
-            else:
+            mean, square = self._moments[weights]
+            if (name == "adam" and decay) or not adam.try_update(weights, mean, square, step):
                 others.append(weights)
         if others:
             gradients, means, squares = self._columns(others)
@@ -85,16 +81,6 @@ class Optimizer:
     def _columns(self, parameters: list[Tensor]) -> list[Any]:
         """The parameters' gradients, then each of their moments."""
         return list(zip(*((p.grad, *self._moments[p]) for p in parameters), strict=True))
-
-
-def _suits_kernel(weights: Tensor) -> bool:
-    gradient = cast(Tensor, weights.grad)
-    return (
-        weights.numel() >= 2 * adam.PART_SIZE
-        and uses_float32_kernels(weights, gradient)
-        and weights.is_contiguous()
-        and gradient.is_contiguous()
-    )
 
 
 def _bias_correction(count: int, beta_1: float, beta_2: float) -> float:
