@@ -20,7 +20,7 @@ def shifted(by):
 
 
 def test_the_docstring_example():
-    assert doctest.testmod(nonlin.stats.verdicts) == (0, 2)
+    assert doctest.testmod(nonlin.stats.scores) == (0, 2)
 
 
 def test_two_way_study_is_the_paired_t_test():

@@ -206,5 +206,10 @@ def _judge(
     if len(paired) < 2:
         return {}
     return stats.judge(
-        paired, baseline.label, margin=margin, percent=False, comparisons=comparisons
+        paired,
+        baseline.label,
+        metric="accuracy",
+        margin=margin,
+        percent=False,
+        comparisons=comparisons,
     )

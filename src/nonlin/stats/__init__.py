@@ -1,15 +1,21 @@
 """Pure functions from scores to verdicts."""
 
-from nonlin.stats.chance import is_collapsed, sampling_error
+from nonlin.stats.accuracy import is_collapsed, sampling_error
 from nonlin.stats.intervals import CONFIDENCE, Estimate, estimate
+from nonlin.stats.known_metrics import known_metric, metric_named
+from nonlin.stats.metrics import Average, Metric
 from nonlin.stats.ranks import Standing, standings
-from nonlin.stats.verdicts import MARGIN, SEEDS, Verdict, corrected, default_baseline, judge
+from nonlin.stats.scores import MARGIN, judge
+from nonlin.stats.sequential import SEEDS, looks
+from nonlin.stats.verdicts import Verdict, corrected, default_baseline, judge_pair
 
 __all__ = [
     "CONFIDENCE",
     "MARGIN",
     "SEEDS",
+    "Average",
     "Estimate",
+    "Metric",
     "Standing",
     "Verdict",
     "corrected",
@@ -17,6 +23,10 @@ __all__ = [
     "estimate",
     "is_collapsed",
     "judge",
+    "judge_pair",
+    "known_metric",
+    "looks",
+    "metric_named",
     "sampling_error",
     "standings",
 ]

@@ -10,7 +10,7 @@ from scipy import special  # Has the t distribution, and loads in a fraction of 
 CONFIDENCE = 0.95
 
 # Equal differences of scores that were once float32 still disagree in the seventh digit.
-_ROUNDING = 2e-7
+ROUNDING = 2e-7
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def estimate(values: ArrayLike, confidence: float = CONFIDENCE, scale: float = 0
     if sample.size == 0:
         return Estimate(math.nan, math.inf, 0.0, 0)
     mean = float(sample.mean())
-    if np.ptp(sample) <= _ROUNDING * max(scale, abs(mean)):
+    if np.ptp(sample) <= ROUNDING * max(scale, abs(mean)):
         return Estimate(mean, math.inf, 0.0, sample.size)
     deviation = float(sample.std(ddof=1))
     error = t_quantile((1 + confidence) / 2, sample.size) * deviation / math.sqrt(sample.size)

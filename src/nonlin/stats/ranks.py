@@ -11,11 +11,11 @@ class Standing:
     average_rank: float
     """1 is best; tied activations share the mean of their ranks."""
     wins: int
-    """The settings in which no other activation scored higher."""
+    """The settings in which no other activation scored better."""
 
 
 def standings(scores: Mapping[str, Sequence[float]]) -> dict[str, Standing]:
-    """Rank names by their mean scores, one for each setting. The best average rank comes first."""
+    """Rank names by a number for each setting, higher being better. The best comes first."""
     from scipy.stats import rankdata  # Slow to load, and most studies have a single setting.
 
     # Rounded, so that the order of a sum cannot break a tie.

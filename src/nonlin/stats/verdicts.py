@@ -1,18 +1,17 @@
-"""Is it better than the baseline? Paired t intervals, corrected for the number of comparisons."""
+"""Is it better than the baseline? t intervals, corrected for the comparisons and the looks."""
 
 import bisect
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
-from nonlin.errors import NonlinError, suggest
-from nonlin.stats.intervals import CONFIDENCE, Estimate, estimate, t_quantile
-from nonlin.stats.scores import Scores, are_percentages, by_seed
-
-MARGIN = 0.005
-"""Half a point of accuracy, as a fraction."""
-SEEDS = 5
+from nonlin.errors import NonlinError
+from nonlin.stats import differences
+from nonlin.stats.differences import Difference
+from nonlin.stats.intervals import CONFIDENCE
+from nonlin.stats.metrics import Metric, exp
+from nonlin.stats.sequential import LOOKS
 
 _POWER = 0.8
 _MOST_SEEDS = 10**9
@@ -26,20 +25,30 @@ class Verdict:
 
     outcome: Finding
     difference: float
-    """The mean over seeds of this activation's score minus the baseline's."""
+    """This activation's mean score minus the baseline's; for ratios, of geometric means."""
     interval: tuple[float, float]
-    """Corrected for the number of comparisons. Unbounded if the differences show no spread."""
+    """Corrected for the comparisons and looks. Unbounded while the seeds are too few to tell.
+
+    For ratios, it is `ratio_interval` applied to the baseline's geometric mean.
+    """
     p_value: float
     """Corrected in the same way, so it is significant exactly when the interval excludes zero."""
     seeds: int
+    """The pairs that the verdict rests on; if unpaired, the runs of the side that has fewer."""
     seeds_needed: int
     """An estimate of how many more seeds would decide; 0 once decided."""
     baseline: str
     margin: float
+    ratio: float | None = None
+    """This activation's geometric mean over the baseline's, where scores are judged as ratios."""
+    ratio_interval: tuple[float, float] | None = None
+    paired: bool = True
+    next_look: int | None = None
+    """How many seeds the next look needs in all. None if decided, or if no look is left."""
 
     @property
     def has_spread(self) -> bool:
-        """False for a single seed, and where every seed gave the same difference."""
+        """False for a single seed, and for a few seeds that all gave the same difference."""
         return math.isfinite(self.interval[0])
 
 
@@ -49,106 +58,129 @@ def default_baseline(names: Iterable[str]) -> str:
     return next((name for name in listed if str(name).casefold() == "relu"), listed[0])
 
 
-def corrected(confidence: float, comparisons: int) -> float:
+def corrected(confidence: float, comparisons: int, looks: Sequence[int] | None = None) -> float:
     """Return the confidence that each interval needs for all of them to hold at once."""
+    # A look's share does not grow when a cap leaves fewer looks, since the study may go on later.
+    shares = 1 if looks is None else max(len(looks), len(LOOKS))
     # Bonferroni: unlike Holm's steps, it has intervals that agree with its p-values.
-    return 1 - (1 - confidence) / comparisons
+    return 1 - (1 - confidence) / (comparisons * shares)
 
 
-def judge(
-    scores: Scores,
-    baseline: str | None = None,
+def judge_pair(
+    scores: Mapping[Any, float],
+    baseline_scores: Mapping[Any, float],
+    metric: Metric,
     *,
-    margin: float | None = None,
+    baseline: str,
+    comparisons: int,
     confidence: float = CONFIDENCE,
-    chance: float | None = None,
-    percent: bool | None = None,
-    comparisons: int | None = None,
-) -> dict[str, Verdict]:
-    """Judge each activation against the baseline, paired by seed.
+    looks: Sequence[int] | None = None,
+    failed: Collection[int] = (),
+) -> Verdict:
+    """Judge one activation's scores by seed against the baseline's. NaN is a diverged run.
 
-    Args:
-        scores: Accuracy per seed for each name: equally long lists, or `{seed: accuracy}`.
-        baseline: By default ReLU, else the first name. It gets no verdict of its own.
-        margin: Differences within this are equivalent; in the scores' units. Half a point
-            by default.
-        confidence: The chance that all the intervals hold at once.
-        chance: What a diverged run, given as NaN, scores.
-        percent: Whether the scores are percentages. By default, whether they exceed 1.
-        comparisons: How many comparisons to correct for, if these are only some of them.
-
-    >>> verdicts = judge({"relu": [67.0, 65.9, 68.6, 67.3], "mine": [69.1, 68.4, 70.5, 69.6]})
-    >>> verdicts["mine"].outcome, round(verdicts["mine"].difference, 1)
-    ('better', 2.2)
+    Without `looks`, the design is fixed: all the seeds in common count, and if there are none, the
+    runs are judged unpaired. With them, seeds count from 0, and the verdict is that of the first
+    look that decides, or else of the last that is complete. A look is complete once each of its
+    seeds has both scores or is in `failed`: any other seed may still be running.
     """
-    runs = by_seed(scores, chance)
-    if len(runs) < 2:
-        raise NonlinError("Judging needs the scores of a baseline and at least one other name.")
-    baseline = default_baseline(runs) if baseline is None else baseline
-    if baseline not in runs:
-        hint = suggest(str(baseline), map(str, runs))
-        raise NonlinError(f"The baseline {baseline!r} is not among the scores.{hint}")
-    full_marks = 100 if (are_percentages(runs) if percent is None else percent) else 1
-    margin = MARGIN * full_marks if margin is None else margin
-    comparisons = len(runs) - 1 if comparisons is None else comparisons
-    _check_settings(margin, full_marks, confidence, comparisons, len(runs) - 1)
+    if not scores or not baseline_scores:
+        raise NonlinError(f"A verdict needs scores from both sides, and {baseline!r} is one.")
+    test = _Test(metric, baseline, confidence, 1 - corrected(confidence, comparisons, looks))
 
-    each_confidence = corrected(confidence, comparisons)
-    reference = runs.pop(baseline)
-    verdicts = {}
-    for name, own in runs.items():
-        differences = [score - reference[seed] for seed, score in own.items() if seed in reference]
-        if not differences:
-            raise NonlinError(f"{name!r} and the baseline {baseline!r} have no seed in common.")
-        gain = estimate(differences, each_confidence, scale=full_marks)
-        outcome = _outcome(gain, margin)
-        undecided = outcome == "undecided"
-        verdicts[name] = Verdict(
+    def judge_seeds(seeds: list[Any]) -> Verdict:
+        if not seeds:
+            return test.verdict([*scores.values()], [*baseline_scores.values()], paired=False)
+        own, base = ([side[seed] for seed in seeds] for side in (scores, baseline_scores))
+        return test.verdict(own, base, paired=True)
+
+    shared = [seed for seed in scores if seed in baseline_scores]
+    if looks is None:
+        return judge_seeds(shared)
+    verdict, next_look = None, None
+    for look in looks:
+        seeds = sorted(seed for seed in shared if seed < look)
+        if not {*seeds, *failed}.issuperset(range(look)):
+            next_look = look
+            break
+        if seeds and (verdict := judge_seeds(seeds)).outcome != "undecided":
+            return verdict
+    verdict = verdict or _withheld(judge_seeds(sorted(shared)))
+    wanted = verdict.seeds + verdict.seeds_needed
+    total = next((look for look in looks if look >= max(wanted, next_look or math.inf)), wanted)
+    return replace(verdict, seeds_needed=total - verdict.seeds, next_look=next_look)
+
+
+def _withheld(verdict: Verdict) -> Verdict:
+    """Keep only the mean: any more would be a look that the error was not shared with."""
+    return replace(
+        verdict,
+        outcome="undecided",
+        interval=(-math.inf, math.inf),
+        ratio_interval=None if verdict.ratio is None else (0.0, math.inf),
+        p_value=1.0,
+        seeds_needed=1,
+        paired=True,
+    )
+
+
+@dataclass(frozen=True)
+class _Test:
+    metric: Metric
+    baseline: str
+    confidence: float
+    alpha: float
+    """This test's share of the error."""
+
+    def verdict(self, scores: list[float], baseline_scores: list[float], paired: bool) -> Verdict:
+        metric = self.metric.fitted_to([*scores, *baseline_scores])
+        if metric.diverged is None:  # Every run diverged, so any one number will do for them all.
+            metric = replace(metric, diverged=1.0)
+        own, base = metric.judged(scores), metric.judged(baseline_scores)
+        rounding = differences.rounding_of(own, base, logarithms=metric.scale == "log")
+        found = (differences.paired if paired else differences.unpaired)(own, base, rounding)
+        width, margin = found.half_width(self.alpha), metric.known_margin
+        low, high = found.mean - width, found.mean + width
+        outcome = _outcome(low, high, metric)
+        p_value = found.p_value() * (1 - self.confidence) / self.alpha
+        verdict = Verdict(
             outcome=outcome,
-            difference=gain.mean,
-            interval=gain.interval,
-            p_value=min(1.0, gain.p_value * comparisons),
-            seeds=gain.count,
-            seeds_needed=_seeds_needed(gain, margin, each_confidence) if undecided else 0,
-            baseline=baseline,
+            difference=found.mean,
+            interval=(low, high),
+            p_value=1.0 if math.isinf(width) else min(1.0, p_value),
+            seeds=found.count,
+            seeds_needed=self._seeds_needed(found, margin) if outcome == "undecided" else 0,
+            baseline=self.baseline,
             margin=margin,
+            paired=paired,
         )
-    return verdicts
+        return _as_ratio(verdict, exp(float(base.mean()))) if metric.scale == "log" else verdict
 
-
-def _check_settings(
-    margin: float, full_marks: int, confidence: float, comparisons: int, made: int
-) -> None:
-    # Half a point typed as 0.5 beside fractions would call nearly everything equivalent.
-    if not 0 < margin < 0.25 * full_marks:
-        raise NonlinError(
-            f"The margin must lie between 0 and {0.25 * full_marks:g}, not {margin:g}. It is in "
-            f"the units of the scores, where half a point is {MARGIN * full_marks:g}."
+    def _seeds_needed(self, found: Difference, margin: float) -> int:
+        """More seeds for an 80% chance to decide, if the mean and spread seen so far are true."""
+        # The interval must clear zero or fit inside the margin, whichever is easier.
+        room = max(abs(found.mean), margin - abs(found.mean))
+        return 1 + bisect.bisect_left(
+            range(found.count + 1, _MOST_SEEDS),
+            True,
+            key=lambda count: found.would_fit(count, room, self.alpha, _POWER),
         )
-    if not 0.5 <= confidence < 1:
-        raise NonlinError(f"The confidence must be from 0.5 to below 1, not {confidence:g}.")
-    if comparisons < made:
-        raise NonlinError(f"These scores make {made} comparisons, more than {comparisons}.")
 
 
-def _outcome(gain: Estimate, margin: float) -> Finding:
-    low, high = gain.interval
-    if low > 0:
-        return "better"
-    if high < 0:
-        return "worse"
-    return "equivalent" if -margin <= low and high <= margin else "undecided"
+def _outcome(low: float, high: float, metric: Metric) -> Finding:
+    if low > 0 or high < 0:
+        return "better" if (low > 0) == (metric.better == "higher") else "worse"
+    return "equivalent" if max(-low, high) <= metric.known_margin else "undecided"
 
 
-def _seeds_needed(gain: Estimate, margin: float, confidence: float) -> int:
-    """More seeds for an 80% chance to decide, if the mean and spread seen so far are true."""
-    if math.isinf(gain.error):
-        return max(SEEDS - gain.count, 1)
-    # The interval must clear zero or fit inside the margin, whichever is easier.
-    room = max(abs(gain.mean), margin - abs(gain.mean))
-
-    def decides(count: int) -> bool:
-        quantiles = t_quantile((1 + confidence) / 2, count) + t_quantile(_POWER, count)
-        return quantiles * gain.deviation / math.sqrt(count) <= room
-
-    return 1 + bisect.bisect_left(range(gain.count + 1, _MOST_SEEDS), True, key=decides)
+def _as_ratio(logarithms: Verdict, baseline_mean: float) -> Verdict:
+    ratio, low, high = map(exp, (logarithms.difference, *logarithms.interval))
+    scaled = baseline_mean * (low - 1), baseline_mean * (high - 1)
+    return replace(
+        logarithms,
+        difference=baseline_mean * (ratio - 1),
+        interval=scaled if logarithms.has_spread else logarithms.interval,
+        margin=baseline_mean * math.expm1(logarithms.margin),
+        ratio=ratio,
+        ratio_interval=(low, high),
+    )

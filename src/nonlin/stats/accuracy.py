@@ -1,4 +1,4 @@
-"""What luck alone does on a test set of finite size."""
+"""What luck alone does to accuracy on a test set of finite size."""
 
 import math
 
