@@ -143,7 +143,6 @@ def test_layouts(shape, layout, expected):
         ((X, Y[:80]), "90 inputs"),
         ((X[:0], Y[:0]), "0 inputs"),
         ((X, Y * 0), "two classes"),
-        ((X, Y / 2), "regression"),
         ((X, np.ones((90, 3))), "not one-hot"),
         ((X, np.eye(4)[np.array([0, 1, 3])[Y]]), "one-hot class 2"),
         ((X, np.where(np.arange(90) == 7, np.nan, Y)), "no label in rows 7"),

@@ -1,7 +1,8 @@
-"""Classification data: named sets, image folders and arrays, all in one form."""
+"""Images, tables and photos as a `Dataset`, and text as a `Corpus`."""
 
+from nonlin.data.corpus import Corpus
 from nonlin.data.dataset import Dataset, Split
 from nonlin.data.loading import load_data
 from nonlin.data.named import NAMES
 
-__all__ = ["NAMES", "Dataset", "Split", "load_data"]
+__all__ = ["NAMES", "Corpus", "Dataset", "Split", "load_data"]

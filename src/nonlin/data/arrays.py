@@ -5,6 +5,8 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,41 +15,117 @@ from PIL import Image
 
 from nonlin.data.cache import require_space
 from nonlin.data.dataset import Array
-from nonlin.data.draft import Draft, Examples
+from nonlin.data.draft import Draft, Selection
 from nonlin.data.images import Size
 from nonlin.data.items import INPUT_WORDS, LABEL_WORDS, ItemReader, as_array
 from nonlin.data.labels import encode, listed, renumbered
-from nonlin.data.pixels import Layout, channels_last, with_common_type
+from nonlin.data.pairing import refuse_labels_among_features, require_same_rows
+from nonlin.data.pixels import channels_last, with_common_type
 from nonlin.data.splits import ROLES, complete
+from nonlin.data.targets import quantities, require_spread, task_of_labels
 from nonlin.errors import NonlinError
 
 _NAME_KEYS = ("classes", "class_names", "label_names", "target_names")
 _ROLES_BY_COUNT = {2: ("train", "test"), 3: ("train", "validation", "test")}
 _FORMS = (
-    "a name, a path, (x, y), ((x_train, y_train), (x_test, y_test)), a PyTorch Dataset, "
-    "or a dict of splits"
+    "a name, a path, a DataFrame, (x, y), ((x_train, y_train), (x_test, y_test)), "
+    "a PyTorch Dataset, or a dict of splits"
 )
 
 
-def draft_of_objects(source: Any, size: Size | None, layout: Layout | None, scratch: Path) -> Draft:
+def tables_in(source: Any, has_target: bool) -> dict[str, Any] | None:
+    """Return the DataFrame of each split, if the source is made of whole tables."""
+    if _is_table(source):
+        return {"train": source}
+    if isinstance(source, Mapping) and source and all(map(_is_table, source.values())):
+        roles = [ROLES.get(str(key).lower(), "") for key in source]
+        if "train" in roles and all(roles) and len(set(roles)) == len(roles):
+            return dict(zip(roles, source.values(), strict=True))
+    # Without a target, two tables are the inputs and the labels.
+    if has_target and isinstance(source, tuple | list) and len(source) in _ROLES_BY_COUNT:
+        tables = dict(zip(_ROLES_BY_COUNT[len(source)], source, strict=True))
+        return tables if all(map(_is_table, source)) else None
+    return None
+
+
+def draft_of_objects(
+    source: Any, scratch: Path, size: Size | None, layout: str | None, task: str | None
+) -> Draft:
     splits, names, notes = _splits_of(source)
     _require_same_columns(splits)
     reader = ItemReader(scratch, size)
     inputs, labels = {}, {}
     for role, split in splits.items():
         inputs[role], labels[role] = _inputs_and_labels(split, role, reader)
+        if _is_pair(split):
+            notes += require_same_rows(*split, role)
+    if _is_pair(pair := splits["train"]):
+        refuse_labels_among_features(pair[0], pair[1], inputs["train"], labels["train"])
     declared = {role: _declared_classes(split) for role, split in splits.items()}
-    for role, own in declared.items():
-        if own and declared["train"]:
-            labels[role] = renumbered(labels[role], own, declared["train"], role)
-    classes, indices = encode(labels, names or declared["train"])
+    are_images = inputs["train"].ndim > 2
+    if task is None and not declared["train"]:
+        task, guessed = task_of_labels(labels["train"], are_images)
+        notes += guessed
+    if task == "regression":
+        classes = tuple[str, ...]()
+        labels = {role: quantities(values, role) for role, values in labels.items()}
+        _require_same_outputs(labels)
+    else:
+        for role, own in declared.items():
+            if own and declared["train"]:
+                labels[role] = renumbered(labels[role], own, declared["train"], role)
+        classes, labels = encode(labels, names or declared["train"])
+    draft = Draft("arrays", classes, {}, notes=notes + reader.notes, task=task or "classification")
+    if not are_images and (task == "regression" or not all(map(_is_plain, inputs.values()))):
+        return _with_features(draft, splits, inputs, labels)
     parts, changes = with_common_type(
         {
-            role: Examples.whole(channels_last(inputs[role], layout), indices[role])
+            role: Selection.whole(channels_last(inputs[role], layout), labels[role])
             for role in splits
         }
     )
-    return complete(Draft("arrays", classes, parts, notes=notes + reader.notes + changes))
+    return complete(replace(draft, parts=parts, notes=draft.notes + changes))
+
+
+def _with_features(
+    draft: Draft, splits: dict[str, Any], inputs: dict[str, Array], labels: dict[str, Array]
+) -> Draft:
+    """Read the inputs as a table's columns are read."""
+    import pandas as pd
+
+    from nonlin.data.features import encoded
+    from nonlin.data.tables import joined
+
+    tables = {
+        role: pd.DataFrame(
+            split[0] if _is_pair(split) and hasattr(split[0], "iloc") else inputs[role]
+        )
+        for role, split in splits.items()
+    }
+    if len({_is_pair(split) and hasattr(split[0], "iloc") for split in splits.values()}) > 1:
+        tables = {role: t.set_axis(range(t.shape[1]), axis=1) for role, t in tables.items()}
+    table, parts, start = joined("The data", tables), {}, 0
+    for role, values in labels.items():
+        parts[role] = Selection(np.arange(len(table)), start + np.arange(len(values)), values)
+        start += len(values)
+    draft = complete(replace(draft, parts=parts))
+    return encoded(draft, table, keep_plain=draft.task == "classification")
+
+
+def _require_same_outputs(targets: dict[str, Array]) -> None:
+    require_spread(targets["train"], "The labels are")
+    widths = {role: values.shape[1] for role, values in targets.items()}
+    if len(set(widths.values())) > 1:
+        raise NonlinError(f"The splits' labels differ in their number of columns: {widths}.")
+
+
+def _is_plain(inputs: Array) -> bool:
+    """Whether they are all numbers, with none missing."""
+    return inputs.dtype.kind in "biuf" and not (inputs.size and np.isnan(inputs.min()))
+
+
+def _is_table(value: Any) -> bool:
+    return hasattr(value, "iloc") and hasattr(value, "columns")
 
 
 def unpack_npz(path: Path, scratch: Path) -> dict[str, Array | None]:
@@ -136,6 +214,8 @@ def _keys_of_split(by_word: dict[str, Any]) -> list[Any]:
 
 def _declared_classes(collection: Any) -> Sequence[str]:
     classes = getattr(collection, "classes", None)
+    if classes is None and hasattr(collection, "indices"):  # PyTorch's Subset.
+        return _declared_classes(getattr(collection, "dataset", None))
     return classes if isinstance(classes, list | tuple) else ()
 
 
@@ -184,10 +264,12 @@ def _inputs_and_labels(split: Any, role: str, reader: ItemReader) -> tuple[Array
 
 
 def _numbers(inputs: Array, role: str) -> Array:
-    message = f"The {role} inputs must be a dense array of real numbers, one example to a row."
-    if not inputs.ndim or inputs.dtype.kind not in "biufO":
-        raise NonlinError(message)
-    try:  # A table with columns of several types gives objects.
-        return inputs.astype(np.float64) if inputs.dtype == object else inputs
-    except (TypeError, ValueError):
-        raise NonlinError(message) from None
+    """Features may hold text and gaps too, which stay as they are."""
+    if inputs.dtype == object:  # A table with columns of several types gives objects.
+        with suppress(TypeError, ValueError):
+            inputs = inputs.astype(np.float64)
+    if not inputs.ndim or inputs.dtype.kind not in ("biuf" if inputs.ndim > 2 else "biufOUTM"):
+        raise NonlinError(
+            f"The {role} inputs must be a dense array of real numbers, one example to a row."
+        )
+    return inputs

@@ -14,37 +14,46 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Split:
-    """Examples, and for each the index of its class."""
+    """Examples, and for each what a network should predict."""
 
-    images: Array
+    inputs: Array
     """N×H×W×C pixels or N×F features. uint8 runs from 0 to 255; float32 is used as it is."""
-    labels: NDArray[np.int64]
+    targets: Array
+    """N indices of classes, as int64, or N×outputs quantities, as float32."""
+
+    @property
+    def images(self) -> Array:
+        return self.inputs
+
+    @property
+    def labels(self) -> Array:
+        return self.targets
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.targets)
 
     def __getitem__(self, rows: slice | Array) -> "Split":
-        return Split(self.images[rows], self.labels[rows])
+        return Split(self.inputs[rows], self.targets[rows])
 
     def __repr__(self) -> str:
-        return f"Split({'×'.join(map(str, self.images.shape))} {self.images.dtype})"
+        return f"Split({'×'.join(map(str, self.inputs.shape))} {self.inputs.dtype})"
 
     def in_memory(self) -> "Split":
-        return Split(np.asarray(self.images), self.labels)
+        return Split(np.asarray(self.inputs), self.targets)
 
 
 class MappedSplit(Split):
     """A split in the cache. It pickles as its path, so that all workers share one copy."""
 
     def __init__(self, folder: Path) -> None:
-        images = np.load(folder / "images.npy", mmap_mode="r")
-        super().__init__(images, np.load(folder / "labels.npy"))
+        inputs = np.load(folder / "images.npy", mmap_mode="r")
+        super().__init__(inputs, np.load(folder / "labels.npy"))
         self._folder = folder
 
     def __reduce__(self) -> tuple[type[Split], tuple[Any, ...]]:
         if self._folder.exists():
             return MappedSplit, (self._folder,)
-        return Split, (np.asarray(self.images), self.labels)
+        return Split, (np.asarray(self.inputs), self.targets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,18 +74,25 @@ class Dataset:
     """Whether a mirrored image is known to keep its class."""
     notes: tuple[str, ...] = field(repr=False)
     """What loading changed or left out."""
+    task: str = "classification"
+    """Or "regression" or "field", which have no classes."""
+    test_hidden: bool = field(default=False, repr=False)
+    """Whether `test` is a copy of the validation set."""
+    picture: tuple[int, int] | None = field(default=None, repr=False)
+    """A field's height and width. Its inputs are the grid of that many points from -1 to 1."""
 
     @property
     def input_shape(self) -> tuple[int, ...]:
         """The shape of one example: (height, width, channels) or (features,)."""
-        return tuple(self.train.images.shape[1:])
+        return tuple(self.train.inputs.shape[1:])
 
     def training_splits(self) -> tuple[Split, Split]:
         """Return the examples to fit and the examples to validate on, without copying them."""
         if not len(self.test) or not (self.validation or self.held_out):
             raise NonlinError(
-                f"{self.name} has too few examples of each class to set some aside for validation "
-                f"and testing: {len(self.train)} for {len(self.classes)} classes."
+                f"{self.name} has too few examples to set some aside for validation and testing: "
+                f"{len(self.train)}"
+                + (f" for {len(self.classes)} classes." if self.classes else ".")
             )
         if self.validation:
             return self.train, self.validation

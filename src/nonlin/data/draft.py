@@ -10,10 +10,11 @@ import numpy as np
 from nonlin.data.dataset import Array, Dataset, Split
 
 _CHUNK_VALUES = 1 << 21
+_FACTS = ("name", "classes", "held_out", "flips", "task", "test_hidden", "picture")
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
+class Selection:
     """The `rows` of `source`, and a label for each. Nothing is read until it is asked for."""
 
     source: Array
@@ -22,17 +23,26 @@ class Examples:
     convert: Callable[[Array], Array] = np.asarray
 
     @staticmethod
-    def whole(source: Array, labels: Array) -> "Examples":
-        return Examples(source, np.arange(len(source)), labels)
+    def whole(source: Array, labels: Array) -> "Selection":
+        return Selection(source, np.arange(len(source)), labels)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, chosen: slice | Array) -> "Examples":
+    def __getitem__(self, chosen: slice | Array) -> "Selection":
         return replace(self, rows=self.rows[chosen], labels=self.labels[chosen])
 
     def read(self) -> Array:
         return np.ascontiguousarray(self.convert(self.source[self.rows]))
+
+    @property
+    def targets(self) -> Array:
+        return self.labels.astype("<f4" if self.labels.ndim > 1 else "<i8")
+
+    @property
+    def strata(self) -> Array:
+        """The groups that a split keeps in proportion: the classes, or one for all quantities."""
+        return self.labels if self.labels.ndim == 1 else np.zeros(len(self), int)
 
     @property
     def blank(self) -> Array:
@@ -57,43 +67,48 @@ class Draft:
 
     name: str
     classes: tuple[str, ...]
-    parts: dict[str, Examples]
+    parts: dict[str, Selection]
     held_out: int = 0
     flips: bool = False
     notes: list[str] = field(default_factory=list)
+    task: str = "classification"
+    test_hidden: bool = False
+    picture: tuple[int, int] | None = None
 
     @staticmethod
     def of(data: Dataset) -> "Draft":
         splits = {"train": data.train, "test": data.test, "validation": data.validation}
-        draft = Draft(data.name, data.classes, {}, data.held_out, data.flips, list(data.notes))
+        facts = {name: getattr(data, name) for name in _FACTS}
+        draft = Draft(parts={}, notes=list(data.notes), **facts)
         return draft.holding({role: split for role, split in splits.items() if split is not None})
 
+    @property
+    def fit(self) -> Selection:
+        """The training examples that are not held out for validation."""
+        return self.parts["train"][: -self.held_out or None]
+
     def holding(self, splits: Mapping[str, Split]) -> "Draft":
-        parts = {role: Examples.whole(split.images, split.labels) for role, split in splits.items()}
+        parts = {
+            role: Selection.whole(split.inputs, split.targets) for role, split in splits.items()
+        }
         return replace(self, parts=parts)
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(f"{len(self.classes)} {self.held_out}".encode())
         for role, part in sorted(self.parts.items()):
             digest.update(f"{role} {len(part)} {part.blank.shape} {part.blank.dtype}".encode())
-            digest.update(part.labels.astype("<i8").tobytes())
+            digest.update(part.targets.tobytes())
             for chunk in part.chunks():
                 digest.update(chunk.data)
         return digest.hexdigest()
 
     def read(self) -> Dataset:
-        splits = {
-            role: Split(part.read(), part.labels.astype(np.int64))
-            for role, part in self.parts.items()
-        }
+        splits = {role: Split(part.read(), part.targets) for role, part in self.parts.items()}
         return Dataset(
-            name=self.name,
-            classes=self.classes,
             train=splits["train"],
             test=splits["test"],
             validation=splits.get("validation"),
-            held_out=self.held_out,
             fingerprint=self.holding(splits).fingerprint(),
-            flips=self.flips,
             notes=tuple(self.notes),
+            **{name: getattr(self, name) for name in _FACTS},
         )

@@ -6,9 +6,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
-from PIL import Image, ImageFile, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageSequence, UnidentifiedImageError
+from PIL.TiffImagePlugin import (
+    EXTRASAMPLES,
+    PHOTOMETRIC_INTERPRETATION,
+    SAMPLESPERPIXEL,
+    TiffImageFile,
+)
 
 from nonlin.data.dataset import Array
+from nonlin.data.deep_colour import deep_colour, has_deep_colour
 
 Size = tuple[int, int]
 """Height and width."""
@@ -31,6 +38,8 @@ _TO_UPRIGHT: dict[object, Image.Transpose] = {
 }
 _ON_ITS_SIDE = (5, 6, 7, 8)
 _BACKGROUND = (128, 128, 128, 255)  # Against grey, both black and white drawings show.
+_TRANSPARENCY = (1, 2)  # Among the meanings of a TIFF's extra bands.
+_AS_ARRAYS = "pass such images as arrays, with a channel for each"
 _FILTER = Image.Resampling.BILINEAR
 
 
@@ -45,6 +54,7 @@ def opened(path: str) -> Iterator[Image.Image]:
                 raise ValueError(too_large)
             if image.format == "EPS":  # Pillow would hand it to Ghostscript.
                 raise ValueError("it is a PostScript program")
+            require_whole(image)
             yield image
     except Image.DecompressionBombError:
         raise ValueError(too_large) from None
@@ -71,13 +81,51 @@ def resizing_note(size: Size) -> str:
     return f"Images are resized to {size[0]}×{size[1]}; --image-size (image_size=) changes that."
 
 
+def cause_of(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error) or repr(error)
+
+
+def require_whole(image: Image.Image) -> None:
+    """Refuse a TIFF of which Pillow would show only a part."""
+    if not isinstance(image, TiffImageFile):
+        return
+    tags = image.tag_v2
+    colours = {2: 3, 5: 4, 6: 3, 8: 3}.get(tags.get(PHOTOMETRIC_INTERPRETATION, 1), 1)
+    bands, extras = tags.get(SAMPLESPERPIXEL, 1), tags.get(EXTRASAMPLES, ())
+    if bands > colours + any(extra in _TRANSPARENCY for extra in extras):
+        raise ValueError(f"it has {bands} bands, more than colour and transparency; {_AS_ARRAYS}")
+    if image.is_animated:
+        # Smaller pages are previews of the first.
+        shown, size = image.tell(), image.size
+        pages = sum(page.size >= size for page in ImageSequence.Iterator(image))
+        image.seek(shown)
+        if pages > 1:
+            raise ValueError(f"it has {pages} pages; {_AS_ARRAYS}")
+
+
+def is_animation(image: Image.Image) -> bool:
+    """The further frames of a camera's JPEG, and of a TIFF that is whole, are only previews."""
+    return image.format not in ("MPO", "TIFF") and getattr(image, "is_animated", False)
+
+
+def animation_note(count: int) -> str:
+    return f"Only the first frame is used of {count:,} animation{'s' * (count > 1)}."
+
+
 def is_deep(image: Image.Image) -> bool:
-    """Whether it has more than 8 bits a pixel, which Pillow's `convert` would clip to white."""
+    """Whether it is grey with more than 8 bits, which Pillow's `convert` would clip to white."""
     return image.mode.startswith(("I", "F"))
 
 
+def depth_of(image: Image.Image) -> str | None:
+    """Name the kind of an image with more than 8 bits. Images of a kind share one scale."""
+    if is_deep(image):
+        return "float" if image.mode == "F" else "integer"
+    return "colour" if has_deep_colour(image) else None
+
+
 def deep_span(image: Image.Image) -> Span:
-    values = np.asarray(image)
+    values = np.asarray(image) if is_deep(image) else deep_colour(image)[..., :3]
     if not np.isfinite(values).all():
         raise ValueError("it holds NaN or infinite values")
     return values.min().item(), values.max().item()
@@ -93,18 +141,39 @@ def full_scale(spans: Sequence[Span]) -> Span:
 
 
 def to_rgb(image: Image.Image, size: Size, scale: Span | None = None) -> Array:
-    """Return the whole image, upright, as uint8 H×W×3. A deep image is shown on `scale`."""
-    image.load()
-    if (orientation := image.getexif().get(_ORIENTATION)) in _TO_UPRIGHT:
-        image = image.transpose(_TO_UPRIGHT[orientation])
+    """Return the whole image, upright, as uint8 H×W×3."""
+    return np.asarray(as_shown(image, scale).resize(size[::-1], _FILTER))
+
+
+def as_shown(image: Image.Image, scale: Span | None = None) -> Image.Image:
+    """Return the image upright, in 8-bit RGB. A deep image is shown on `scale`."""
+    shown = image
     if is_deep(image):
-        black, white = scale or full_scale([deep_span(image)])
-        levels = (np.asarray(image, np.float32) - black) / (white - black) * 255
-        image = Image.fromarray(np.rint(levels).astype(np.uint8))
-    elif image.has_transparency_data:
-        background = Image.new("RGBA", image.size, _BACKGROUND)
-        image = Image.alpha_composite(background, image.convert("RGBA"))
-    return np.asarray(image.convert("RGB").resize(size[::-1], _FILTER))
+        shown = Image.fromarray(_levels(np.asarray(image), scale or full_scale([deep_span(image)])))
+    elif has_deep_colour(image):
+        scale = scale or full_scale([deep_span(image)])
+        if scale != (0, 65535):  # On that scale, Pillow's own upper 8 bits are right.
+            shown = _stretched(deep_colour(image), scale)
+    image.load()  # Pillow turns a TIFF upright as it loads, and then drops the tag.
+    if (orientation := image.getexif().get(_ORIENTATION)) in _TO_UPRIGHT:
+        shown = shown.transpose(_TO_UPRIGHT[orientation])
+    if shown.has_transparency_data:
+        background = Image.new("RGBA", shown.size, _BACKGROUND)
+        shown = Image.alpha_composite(background, shown.convert("RGBA"))
+    return shown.convert("RGB")
+
+
+def _levels(values: Array, scale: Span) -> Array:
+    black, white = scale
+    return np.rint((values.astype(np.float32) - black) / (white - black) * 255).astype(np.uint8)
+
+
+def _stretched(values: Array, scale: Span) -> Image.Image:
+    """Opacity may be on the colours' scale or on all 16 bits."""
+    bands, opacity = [_levels(values[..., :3], scale)], values[..., 3:]
+    if opacity.size:
+        bands.append(_levels(opacity, (0, scale[1] if opacity.max() <= scale[1] else 65535)))
+    return Image.fromarray(np.dstack(bands))
 
 
 def resize(images: Array, size: Size) -> Array:

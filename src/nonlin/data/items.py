@@ -25,6 +25,8 @@ def as_array(values: Any) -> Array:
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         values = values.float() if str(values.dtype) == "torch.bfloat16" else values
+    if np.ma.is_masked(values):  # np.asarray would uncover what the mask hides.
+        return np.where(values.mask, np.nan if values.dtype.kind in "biuf" else None, values.data)
     try:
         return np.asarray(values.numpy() if hasattr(values, "numpy") else values)
     except ValueError:
@@ -82,6 +84,10 @@ class ItemReader:
         return array, label
 
     def _picture(self, image: Image.Image) -> Array:
+        try:
+            images.require_whole(image)
+        except ValueError as error:
+            raise NonlinError(f"An image cannot be read: {error}.") from None
         own_size = images.upright_size(image)
         self._size = self._size or images.default_size([own_size])
         if own_size != self._size and not self._size_was_given:

@@ -87,14 +87,14 @@ def _one_per_example(labels: Array, role: str) -> Array:
         labels = np.asarray(np.strings.decode(labels, "utf-8", "backslashreplace"))
     if labels.dtype.kind in "UT":
         words = np.strings.strip(labels)
-        _require_present(words == "", role)
+        require_present(words == "", role)
         return words
     if labels.dtype.kind == "f":
-        _require_present(~np.isfinite(labels), role)
+        require_present(~np.isfinite(labels), role)
     if labels.dtype.kind not in "biuf" or np.mod(labels, 1).any():
         raise NonlinError(
-            f"The {role} labels must be whole numbers, strings or one-hot rows: "
-            "nonlin classifies, and does no regression."
+            f"Classes must be whole numbers, strings or one-hot rows, and the {role} labels are "
+            "not. For quantities, the task is regression."
         )
     return labels.astype(np.int64)
 
@@ -105,11 +105,11 @@ def _from_objects(labels: Array, role: str) -> Array:
         not isinstance(label, str | bytes) and str(label) in ("None", "nan", "<NA>")
         for label in labels.flat
     ]
-    _require_present(np.reshape(missing, labels.shape), role)
+    require_present(np.reshape(missing, labels.shape), role)
     return np.array(labels.tolist())
 
 
-def _require_present(missing: Array, role: str) -> None:
+def require_present(missing: Array, role: str) -> None:
     if missing.any():
         rows = np.unique(missing.nonzero()[0]).tolist()
         raise NonlinError(f"The {role} set has no label in rows {listed(rows)}.")

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nonlin.data.labels import listed, require_known
+from nonlin.data.nesting import require_plain_classes
 from nonlin.data.splits import ROLES, role_in
 from nonlin.errors import NonlinError
 
 _EXTENSIONS = "avif bmp gif heic heif jfif jp2 jpe jpeg jpg pbm pgm png pnm ppm tga tif tiff webp"
 _IMAGE_SUFFIXES = tuple(f".{extension}" for extension in _EXTENSIONS.split())
+_SIDECARS = (".csv", ".db", ".ini", ".json", ".md", ".txt", ".xml")
 _SYSTEM_NAMES = {
     "$recycle.bin",
     "@eadir",
@@ -60,21 +62,56 @@ def innermost(folder: Path) -> Path:
     """Step through folders that only wrap another, as unpacked archives often do."""
     for _ in range(_MAX_DEPTH):
         inner = subfolders(folder)
-        if len(inner) != 1 or (not subfolders(inner[0]) and any(_images_in(inner[0], folder))):
+        if len(inner) != 1 or (
+            not subfolders(inner[0]) and any(map(is_image_name, files_in(inner[0])))
+        ):
             break
         folder = inner[0]
     return folder
 
 
-def list_images(root: Path) -> Listing:
+def is_image_name(name: str) -> bool:
+    return name.lower().endswith(_IMAGE_SUFFIXES)
+
+
+def files_in(
+    folder: Path, root: Path | None = None, visited: set[Path] | None = None
+) -> Iterator[str]:
+    """Yield the files at any depth, as paths below `root`.
+
+    Links are followed, but not back to where they came from. A broken link counts, so that it is
+    reported. A pipe or a device does not.
+    """
+    root = root or folder
+    if visited is None:
+        visited = {above.resolve() for above in folder.parents}
+    if folder.resolve() in visited:
+        return
+    visited.add(folder.resolve())
+    below_root = folder.relative_to(root).parts
+    if len(below_root) > _MAX_DEPTH:
+        raise NonlinError(f"{root} has folders nested more than {_MAX_DEPTH} deep.")
+    for entry in _entries(folder):
+        if entry.is_dir():
+            yield from files_in(Path(entry), root, visited)
+        elif entry.is_file() or not Path(entry).exists():
+            yield "/".join((*below_root, entry.name))
+
+
+def list_images(root: Path, layout: str | None = None) -> Listing:
+    """`layout` says whether the "outer" or the "inner" of two levels of folders are the classes."""
     splits, notes = _split_folders(root)
     class_folders = {}
     for role, folder in splits.items():
-        if found := subfolders(innermost(folder)):
+        found = subfolders(innermost(folder))
+        above = [folder, found[0].parent] if found else []
+        if layout == "inner":
+            above, found = above + found, [inner for outer in found for inner in subfolders(outer)]
+        if found:
             class_folders[role] = found
         elif role != "train":
             notes.append(f"{folder.name!r} has no class folders, and is not used.")
-        if found and (loose := sum(map(_is_image, _entries(found[0].parent)))):
+        if loose := sum(is_image_name(e.name) for each in set(above) for e in _entries(each)):
             notes.append(f"{loose:,} images in {folder.name!r} are in no class, and are not used.")
     classes = sorted({_class_name(folder) for folder in class_folders.get("train", [])})
     if len(classes) < 2:
@@ -82,7 +119,21 @@ def list_images(root: Path) -> Listing:
             f"{splits['train']} needs a folder of images for each of two or more classes; "
             f"it has {listed(classes) or 'none'}."
         )
-    files = {role: _by_class(role, found, classes, root) for role, found in class_folders.items()}
+    contents = {
+        role: {folder: list(files_in(folder, root)) for folder in found}
+        for role, found in class_folders.items()
+    }
+    pictures = {
+        role: {folder: list(filter(is_image_name, paths)) for folder, paths in split.items()}
+        for role, split in contents.items()
+    }
+    files = {role: _by_class(role, found, classes, root) for role, found in pictures.items()}
+    if layout not in ("outer", "inner"):
+        for found in pictures.values():
+            require_plain_classes(root, found)
+    everything = (path for split in contents.values() for paths in split.values() for path in paths)
+    if others := [p for p in everything if not p.lower().endswith(_IMAGE_SUFFIXES + _SIDECARS)]:
+        notes.append(f"Not used, as their names are not those of images: {listed(others, 4)}.")
     return Listing(root, tuple(classes), files, notes)
 
 
@@ -90,30 +141,6 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as entries:
         kept = [e for e in entries if e.name[0] != "." and e.name.casefold() not in _SYSTEM_NAMES]
     return sorted(kept, key=lambda entry: entry.name)
-
-
-def _is_image(entry: os.DirEntry[str]) -> bool:
-    """A broken link counts, so that it is reported. A pipe or a device does not."""
-    return entry.name.lower().endswith(_IMAGE_SUFFIXES) and (
-        entry.is_file() or not Path(entry).exists()
-    )
-
-
-def _images_in(folder: Path, root: Path, visited: set[Path] | None = None) -> Iterator[str]:
-    """Yield the images at any depth. Links are followed, but not back to where they came from."""
-    if visited is None:
-        visited = {above.resolve() for above in folder.parents}
-    if folder.resolve() in visited:
-        return
-    visited.add(folder.resolve())
-    below_root = folder.relative_to(root)
-    if len(below_root.parts) > _MAX_DEPTH:
-        raise NonlinError(f"{root} has folders nested more than {_MAX_DEPTH} deep.")
-    for entry in _entries(folder):
-        if entry.is_dir():
-            yield from _images_in(Path(entry), root, visited)
-        elif _is_image(entry):
-            yield f"{below_root}/{entry.name}"
 
 
 def _split_folders(root: Path) -> tuple[dict[str, Path], list[str]]:
@@ -145,7 +172,9 @@ def _class_name(folder: Path) -> str:
     return unicodedata.normalize("NFC", folder.name.strip())  # macOS stores accents apart.
 
 
-def _by_class(role: str, folders: list[Path], classes: list[str], root: Path) -> list[list[str]]:
+def _by_class(
+    role: str, folders: dict[Path, list[str]], classes: list[str], root: Path
+) -> list[list[str]]:
     files: dict[str, list[str]] = {name: [] for name in classes}
     by_folded_name = {name.casefold(): name for name in classes}
     if len(by_folded_name) < len(classes):  # Case tells classes apart, as with letters.
@@ -159,9 +188,8 @@ def _by_class(role: str, folders: list[Path], classes: list[str], root: Path) ->
                 f"The class folder {folder} holds splits. Put the splits outside the classes, "
                 "as in train/cat and test/cat."
             )
-        images = list(_images_in(folder, root))
-        files[name] += images
-        if not images:
+        files[name] += folders[folder]
+        if not folders[folder]:
             empty.append(str(folder.relative_to(root)))
     if empty:
         raise NonlinError(f"In {root}, these class folders are empty of images: {listed(empty)}.")

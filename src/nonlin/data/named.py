@@ -1,22 +1,30 @@
 """Data sets known by name: from the cache, from `$NONLIN_DATA`, or from their publishers."""
 
+import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from nonlin.data.cache import cached
+from nonlin.data.cache import cached, stored
+from nonlin.data.corpus import Corpus
 from nonlin.data.dataset import Dataset
-from nonlin.data.draft import Draft, Examples
-from nonlin.data.formats import Copy, is_archive, read_copy
-from nonlin.data.official import OFFICIAL, Official
+from nonlin.data.draft import Draft, Selection
+from nonlin.data.formats import MAX_FILE_BYTES, Copy, is_archive, read_copy
+from nonlin.data.official import HOUSING, OFFICIAL, SHAKESPEARE, SHAKESPEARE_SHA256, Official
 from nonlin.data.splits import VALIDATION_SHARE, complete
+from nonlin.data.texts import read_corpus, write_corpus
 from nonlin.errors import NonlinError
 from nonlin.files import user_path
 
-NAMES = ("digits", *OFFICIAL)
+T = TypeVar("T")
+
+PHOTOS = ("china", "flower")
+NAMES = ("digits", *OFFICIAL, "housing", "shakespeare", *PHOTOS)
 
 
 def known_name(text: str) -> str | None:
@@ -24,21 +32,42 @@ def known_name(text: str) -> str | None:
     return next((name for name in NAMES if _plain(name) == _plain(text)), None)
 
 
-def load_named(name: str) -> Dataset:
+def load_images(name: str) -> Dataset:
     if name == "digits":
         return cached(name, "", lambda _: _digits(), expires=False)
     official = OFFICIAL[name]
-    return cached(
-        name,
-        repr(official.sha256),
-        lambda scratch: official_draft(_local_copy(official) or _download(official, scratch)),
-        expires=False,
-    )
+
+    def build(scratch: Path) -> Draft:
+        read = partial(_downloaded_copy, official)
+        return official_draft(_local_copy(official) or _download(name, official.mirrors, read))
+
+    return cached(name, repr(official.sha256), build, expires=False)
+
+
+def load_housing() -> Dataset:
+    def build(scratch: Path) -> Draft:
+        from nonlin.data.housing import housing_draft, read_rows
+
+        return housing_draft(_one_file("housing", HOUSING, ["cal_housing.data"], read_rows))
+
+    return cached("housing", "", build, expires=False)
+
+
+def load_shakespeare() -> Corpus:
+    def read(path: Path) -> bytes | None:
+        content = path.read_bytes().replace(b"\r\n", b"\n")  # As git checks it out on Windows.
+        return content if hashlib.sha256(content).hexdigest() == SHAKESPEARE_SHA256 else None
+
+    def write(entry: Path, scratch: Path) -> None:
+        (scratch / "text").write_bytes(_one_file("shakespeare", SHAKESPEARE, [], read))
+        write_corpus("shakespeare", [scratch / "text"], [], entry)
+
+    return stored("shakespeare", "", write, read_corpus, expires=False)
 
 
 def official_draft(copy: Copy) -> Draft:
     """Keep the official split. As in Keras, the end of the training set is for validation."""
-    train, test = (Examples.whole(*pair) for pair in copy.arrays())
+    train, test = (Selection.whole(*pair) for pair in copy.arrays())
     return Draft(
         name=copy.official.name,
         classes=copy.official.classes,
@@ -68,14 +97,39 @@ def _digits() -> Draft:
 
     digits = load_digits()
     images = np.rint(digits.images * (255 / 16)).astype(np.uint8)[..., None]
-    parts = {"train": Examples.whole(images, digits.target)}
+    parts = {"train": Selection.whole(images, digits.target)}
     return complete(Draft("digits", tuple("0123456789"), parts))
 
 
-def _download(official: Official, scratch: Path) -> Copy:
+def _download(
+    name: str, mirrors: Sequence[dict[str, str]], read: Callable[[list[Path]], T | None]
+) -> T:
     from nonlin.data.download import download
 
-    return download(official, scratch)
+    return download(name, mirrors, read)
+
+
+def _downloaded_copy(official: Official, files: list[Path]) -> Copy | None:
+    copy = read_copy(files[0] if is_archive(files[0]) else files[0].parent, official)
+    return None if copy is None or copy.altered else copy
+
+
+def _one_file(
+    name: str, mirror: dict[str, str], other_names: list[str], read: Callable[[Path], T | None]
+) -> T:
+    """Read a data set that is a single file. `read` gives None if its checksum is wrong."""
+    root = os.environ.get("NONLIN_DATA")
+    folders = [user_path(root), user_path(root) / name] if root else []
+    places = [folder / file for folder in folders for file in (*other_names, *mirror)]
+    copies = [path for path in places if path.is_file()]
+    for path in copies:
+        if path.stat().st_size <= MAX_FILE_BYTES and (content := read(path)) is not None:
+            return content
+    if copies:
+        raise NonlinError(
+            f"The checksum of {copies[0]} is wrong. Replace that copy of {name}, or remove it."
+        )
+    return _download(name, [mirror], lambda files: read(files[0]))
 
 
 def _local_copy(official: Official) -> Copy | None:

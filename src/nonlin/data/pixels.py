@@ -3,27 +3,26 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Literal
 
 import numpy as np
 
 from nonlin.data.dataset import Array
-from nonlin.data.draft import Examples
+from nonlin.data.draft import Selection
 from nonlin.errors import NonlinError
-
-Layout = Literal["NHWC", "NCHW"]
 
 _SPREAD_THAT_HIDES_ROUNDING = 16  # In 8-bit levels; rounding then adds under 2% of noise.
 _LARGEST_UNSCALED = 32
 
 
-def channels_last(inputs: Array, layout: Layout | None) -> Array:
+def channels_last(inputs: Array, layout: str | None) -> Array:
     """Return a view that is N×H×W×C for images and N×F for features."""
     if inputs.ndim > 4 or 0 in inputs.shape:
         raise NonlinError(
             f"Inputs of shape {inputs.shape} are neither images (N×H×W, N×H×W×C or N×C×H×W) "
             "nor features (N×F)."
         )
+    if layout not in (None, "NHWC", "NCHW"):
+        raise NonlinError(f"The layout {layout} is for folders; that of arrays is NHWC or NCHW.")
     if inputs.ndim in (1, 3):
         return inputs[..., None]
     if inputs.ndim == 4 and (layout or _layout_of(inputs.shape)) == "NCHW":
@@ -31,7 +30,7 @@ def channels_last(inputs: Array, layout: Layout | None) -> Array:
     return inputs
 
 
-def _layout_of(shape: tuple[int, ...]) -> Layout:
+def _layout_of(shape: tuple[int, ...]) -> str:
     _, first, middle, last = shape
     for usual in ((1, 3), (1, 2, 3, 4)):
         if (first in usual) != (last in usual):
@@ -44,7 +43,7 @@ def _layout_of(shape: tuple[int, ...]) -> Layout:
     )
 
 
-def with_common_type(parts: dict[str, Examples]) -> tuple[dict[str, Examples], list[str]]:
+def with_common_type(parts: dict[str, Selection]) -> tuple[dict[str, Selection], list[str]]:
     """Give all splits one conversion, to uint8 or float32. Also return notes on what it changes."""
     shapes = {role: part.source.shape[1:] for role, part in parts.items()}
     if len(set(shapes.values())) > 1:
@@ -57,7 +56,7 @@ def with_common_type(parts: dict[str, Examples]) -> tuple[dict[str, Examples], l
     return {role: replace(part, convert=convert) for role, part in parts.items()}, notes
 
 
-def _range(part: Examples, role: str) -> tuple[float, float]:
+def _range(part: Selection, role: str) -> tuple[float, float]:
     extremes = np.array([(chunk.min(), chunk.max()) for chunk in part.chunks()], np.float64)
     if not (np.abs(extremes) <= np.finfo(np.float32).max).all():
         raise NonlinError(f"The {role} inputs hold NaN or values that are infinite in float32.")
@@ -65,7 +64,7 @@ def _range(part: Examples, role: str) -> tuple[float, float]:
 
 
 def _pixel_conversion(
-    parts: dict[str, Examples], ranges: dict[str, tuple[float, float]]
+    parts: dict[str, Selection], ranges: dict[str, tuple[float, float]]
 ) -> tuple[Callable[[Array], Array], list[str]]:
     """The training set alone chooses the scale."""
     peaks = {role: max(-low, high) for role, (low, high) in ranges.items()}
@@ -87,7 +86,7 @@ def _pixel_conversion(
     return _divided_by(divisor), [f"Pixels do not fit 8 bits, and were divided by {divisor:g}."]
 
 
-def _byte_scale(train: Examples, low: float, high: float) -> int | None:
+def _byte_scale(train: Selection, low: float, high: float) -> int | None:
     """Return the factor that makes 8-bit levels of the pixels, if those would do them no harm."""
     if low < 0 or high > 255:
         return None
@@ -98,14 +97,14 @@ def _byte_scale(train: Examples, low: float, high: float) -> int | None:
     return scale if _least_spread(train) * scale >= _SPREAD_THAT_HIDES_ROUNDING else None
 
 
-def _is_whole(part: Examples, scale: int) -> bool:
+def _is_whole(part: Selection, scale: int) -> bool:
     if part.source.dtype.kind != "f":
         return True
     levels = (chunk.astype(np.float64) * scale for chunk in part.chunks())
     return all(np.allclose(chunk, np.rint(chunk), rtol=1e-3, atol=0) for chunk in levels)
 
 
-def _least_spread(part: Examples) -> float:
+def _least_spread(part: Selection) -> float:
     """Return the standard deviation of the flattest channel, in a sample of the images."""
     sample = part[:: max(1, len(part) // 32)].read()
     return float(sample.std(axis=(0, 1, 2), dtype=np.float64).min())

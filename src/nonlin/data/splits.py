@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from nonlin.data.dataset import Array
-from nonlin.data.draft import Draft, Examples
+from nonlin.data.draft import Draft, Selection
 from nonlin.errors import NonlinError
 
 TEST_SHARE = 0.2
@@ -39,13 +39,19 @@ def complete(draft: Draft) -> Draft:
         parts["test"] = parts.pop("validation")
         notes.append("With no labelled test set, the validation set serves as the test set.")
     if "test" not in parts:
-        aside = _set_aside(train.labels, keys, TEST_SHARE)
+        aside = _set_aside(train.strata, keys, TEST_SHARE)
         parts["test"], train, keys = train[aside], train[~aside], keys[~aside]
     held_out = 0
     if "validation" not in parts:
-        aside = _set_aside(train.labels, keys, VALIDATION_SHARE)
+        aside = _set_aside(train.strata, keys, VALIDATION_SHARE)
         train, held_out = train[np.argsort(aside, kind="stable")], int(aside.sum())
     return replace(draft, parts=parts | {"train": train}, held_out=held_out, notes=notes)
+
+
+def cut(everything: Selection, order: Array) -> tuple[dict[str, Selection], int]:
+    """Split 72/8/20 in this order, whatever the examples hold. Also return how many validate."""
+    fit, test = int(0.72 * len(order)), int(0.8 * len(order))
+    return {"train": everything[order[:test]], "test": everything[order[test:]]}, test - fit
 
 
 def take_subset(draft: Draft, count: int) -> Draft:
@@ -53,21 +59,19 @@ def take_subset(draft: Draft, count: int) -> Draft:
     parts, train = dict(draft.parts), draft.parts["train"]
     share = count / len(train)
     held_out = int(np.ceil(share * draft.held_out))
-    if count - held_out < len(draft.classes):
-        raise NonlinError(
-            f"A subset of {count} is too small to train on all {len(draft.classes)} classes "
-            "and to validate."
-        )
+    if count - held_out < (len(draft.classes) or 2):
+        classes = f" on all {len(draft.classes)} classes" if draft.classes else ""
+        raise NonlinError(f"A subset of {count} is too small to train{classes} and to validate.")
     end = len(train) - draft.held_out
-    fit = _sample(train.labels[:end], count - held_out)
-    validation = end + _sample(train.labels[end:], held_out)
+    fit = _sample(train.strata[:end], count - held_out)
+    validation = end + _sample(train.strata[end:], held_out)
     parts["train"] = train[np.concatenate([fit, validation])]
     if given := parts.get("validation"):
-        parts["validation"] = given[_sample(given.labels, int(np.ceil(share * len(given))))]
+        parts["validation"] = given[_sample(given.strata, int(np.ceil(share * len(given))))]
     return replace(draft, parts=parts, held_out=held_out)
 
 
-def _overlaps(parts: dict[str, Examples], train_keys: Array) -> Iterator[str]:
+def _overlaps(parts: dict[str, Selection], train_keys: Array) -> Iterator[str]:
     keys = {"train": train_keys}
     keys |= {role: _shuffling_keys(parts[role]) for role in ("validation", "test") if role in parts}
     for earlier, later in combinations(keys, 2):
@@ -75,14 +79,14 @@ def _overlaps(parts: dict[str, Examples], train_keys: Array) -> Iterator[str]:
             yield f"{shared:,} of the {later} images are in the {earlier} set too."
 
 
-def _shuffling_keys(examples: Examples) -> Array:
+def _shuffling_keys(examples: Selection) -> Array:
     """Return keys that sort the examples into a fixed random order, with equal images together.
 
     A repeated image is a copy, and must not be both trained on and tested. A repeated feature
     vector may well be a second observation.
     """
     if examples.blank.ndim != 4:
-        return _permutation(len(examples))
+        return permutation(len(examples))
     digests = (
         int.from_bytes(hashlib.sha256(image).digest()[:8])
         for chunk in examples.chunks()
@@ -91,7 +95,7 @@ def _shuffling_keys(examples: Examples) -> Array:
     return np.fromiter(digests, np.uint64, len(examples))
 
 
-def _permutation(count: int) -> Array:
+def permutation(count: int) -> Array:
     # Unlike NumPy's newer generators, this one gives the same numbers in every release.
     return np.random.RandomState(0).permutation(count)
 
@@ -116,7 +120,7 @@ def _set_aside(labels: Array, keys: Array, share: float) -> Array:
 
 def _sample(labels: Array, count: int) -> Array:
     """Choose rows from the classes in proportion. A larger sample holds every smaller one."""
-    keys = _permutation(len(labels))
+    keys = permutation(len(labels))
     turn = np.empty(len(labels))
     for rows in _by_class(labels, keys):
         turn[rows] = np.linspace(0, 1, len(rows), endpoint=False)
