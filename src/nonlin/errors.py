@@ -8,6 +8,20 @@ class NonlinError(Exception):
     """A mistake in the input. The message names the cause; the command exits with status 2."""
 
 
+class StopStudyError(NonlinError):
+    """A mistake that a trial found, and that every other trial would find too."""
+
+
+def check_keys(table: Iterable[str], known: Iterable[str], owner: str, kind: str = "setting") -> None:
+    known = list(known)
+    for key in table:
+        if key not in known:
+            listing = f" It takes {', '.join(known) or 'none'}."
+            raise NonlinError(
+                f"{owner} has no {kind} {key!r}.{suggest(str(key).lower(), known) or listing}"
+            )
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """Return " Did you mean ...?" with the nearest known names, or "" if none is near."""
     close = difflib.get_close_matches(word, list(known), n=10)

@@ -1,18 +1,24 @@
-"""What a study, a trial and a result are, and the folder that holds them. Needs no PyTorch."""
+"""What a trial and its result are, and the folder that holds them. Needs no PyTorch."""
 
 from nonlin.study.folder import Folder
+from nonlin.study.outcome import EpochRecord, Outcome, Picture
 from nonlin.study.plan import DataSummary, Plan
-from nonlin.study.results import Results, load
+from nonlin.study.recipe import Recipe
+from nonlin.study.stored import StoredStudy, read_study
 from nonlin.study.trial import Entry, Environment, Record, Trial
 
 __all__ = [
     "DataSummary",
     "Entry",
     "Environment",
+    "EpochRecord",
     "Folder",
+    "Outcome",
+    "Picture",
     "Plan",
+    "Recipe",
     "Record",
-    "Results",
+    "StoredStudy",
     "Trial",
-    "load",
+    "read_study",
 ]

@@ -1,17 +1,19 @@
 """A study's folder. docs/results-format.md describes what is in it."""
 
 import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from nonlin.errors import NonlinError
 from nonlin.files import user_path
+from nonlin.study.envelopes import Envelopes
 from nonlin.study.plan import DataSummary, Plan
-from nonlin.study.sealed import SealedFiles
-from nonlin.study.trial import Entry, Record, Trial
+from nonlin.study.trial import KEY_LENGTH, Entry, Record, Trial
 
 _SUBFOLDERS = ("", "trials", "data", "checkpoints", "models", "spare", "spare/trials", "spare/data")
 _RESERVE_BYTES = 2**20
@@ -20,7 +22,7 @@ _RESERVE_BYTES = 2**20
 class Folder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = user_path(path)
-        self._files = SealedFiles(self.path)
+        self._files = Envelopes(self.path)
         self._reserve = self.path / ".reserve"
 
     @property
@@ -87,7 +89,7 @@ class Folder:
 
     def record(self, entry: Entry) -> Record | None:
         """Return the stored result of the entry's trial, under the entry's names."""
-        stored = self._files.read(f"trials/{entry.trial.key}.json", Record)
+        stored = self._files.read(f"trials/{self._stored_key(entry.trial)}.json", Record)
         return stored and stored.model_copy(update=dict(entry))
 
     def records(self) -> list[Record]:
@@ -97,7 +99,7 @@ class Folder:
 
     def store_record(self, record: Record) -> None:
         """Store a result. On a full disk it takes the reserve's room, and then raises."""
-        name = f"trials/{record.trial.key}.json"
+        name = f"trials/{self._stored_key(record.trial)}.json"
         try:
             self._files.write(name, record)
         except OSError:
@@ -107,8 +109,34 @@ class Folder:
         if record.outcome.status != "failed":
             self.checkpoint_path(record.trial).unlink(missing_ok=True)
 
+    def set_aside(self, trial: Trial) -> None:
+        """Make way for a new run of a trial. Its result and model go to `replaced`."""
+        key = self._stored_key(trial)
+        self.checkpoint_path(trial).unlink(missing_ok=True)
+        result, spare = self._files.copies(f"trials/{key}.json")
+        mark = uuid.uuid4().hex[:8]
+        for path in (self.weights_path(trial), spare, result):
+            if path.exists():
+                (self.path / "replaced").mkdir(exist_ok=True)
+                path.replace(self.path / "replaced" / f"{key}-{mark}{path.suffix}")
+
     def checkpoint_path(self, trial: Trial) -> Path:
         return self.path / "checkpoints" / f"{trial.key}.safetensors"
 
     def weights_path(self, trial: Trial) -> Path:
-        return self.path / "models" / f"{trial.key}.safetensors"
+        return self.path / "models" / f"{self._stored_key(trial)}.safetensors"
+
+    def _stored_key(self, trial: Trial) -> str:
+        return self._earlier_keys.get(trial.key, trial.key)
+
+    @cached_property
+    def _earlier_keys(self) -> dict[str, str]:
+        """The files of format 1 keep their names, which are shorter than today's keys."""
+        stems = {Path(name).stem for name in self._files.names("trials")}
+        earlier = {}
+        for stem in sorted(stems):
+            if len(stem) != KEY_LENGTH:
+                record = self._files.read(f"trials/{stem}.json", Record)
+                if record and record.trial.key not in stems:
+                    earlier[record.trial.key] = stem
+        return earlier

@@ -1,6 +1,6 @@
-"""What one trial measured. Accuracies and shares are fractions; None means not measured."""
+"""What one trial measured. Shares are fractions; None means not measured."""
 
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
@@ -14,8 +14,8 @@ LATENCY_BATCH = 32
 """The number of examples in the batch that `Outcome.latency_ms` times."""
 
 
-def _compact(classes: Any) -> np.ndarray:
-    array = np.asarray(classes)
+def _compact(indices: Any) -> np.ndarray:
+    array = np.asarray(indices)
     return array.astype(np.min_scalar_type(array.max(initial=0)))
 
 
@@ -25,14 +25,29 @@ Predictions = Annotated[
 ]
 
 
-class Progress(NamedTuple):
-    """How far a running trial has come."""
+class Picture(BaseModel):
+    """What a task shows of its data, or of what a model made of it."""
 
-    step: int
-    steps: int
-    epoch: int
-    seconds: float
-    """Training time so far, without compilation, and with the epochs before a resumption."""
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
+
+    png: bytes = Field(repr=False)
+    caption: str
+    limits: tuple[float, float] | None = None
+    """For a map of one quantity in grey: the values of black and white. None for a photo."""
+
+
+class Scored(BaseModel):
+    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True)
+
+    scores: dict[str, float] = {}
+    """By split and metric, as in "val_loss". Each is an attribute too, None if not measured."""
+
+    if not TYPE_CHECKING:  # A type checker would take any misspelt attribute for a score.
+
+        def __getattr__(self, name):
+            if name.startswith(("train_", "val_", "test_")):
+                return self.scores.get(name)
+            return super().__getattr__(name)
 
 
 class LayerDiagnostics(BaseModel):
@@ -53,35 +68,28 @@ class LayerDiagnostics(BaseModel):
     """Root mean square of the gradient of an example's loss at its pre-activations."""
 
 
-class EpochRecord(BaseModel):
-    """One finished epoch. Training figures are means over its batches, with dropout on."""
+class EpochRecord(Scored):
+    """One point of a learning curve. Training scores are means over batches, with dropout on.
 
-    model_config = ConfigDict(frozen=True)
+    With a budget in steps, a tenth of them counts as an epoch.
+    """
 
     epoch: int
     """Counted from 1."""
-    train_loss: float
-    train_accuracy: float
-    val_loss: float
-    val_accuracy: float
+    step: float | None = None
+    """Steps so far, where the budget is in steps or an experiment reports them."""
     seconds: float
     layers: tuple[LayerDiagnostics, ...] = ()
 
 
-class Outcome(BaseModel):
+class Outcome(Scored):
     """A trial's result. Only an `ok` one has scores; a diverged one keeps its finished epochs."""
-
-    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True)
 
     status: Status
     error: str | None = None
     """When it diverged, or the traceback of its failure."""
-    val_accuracy: float | None = None
-    val_loss: float | None = None
-    test_accuracy: float | None = None
-    test_loss: float | None = None
-    test_top5: float | None = None
-    """Measured where there are more than ten classes."""
+    caution: str | None = None
+    """What a reader of its scores should know."""
     train_seconds: float | None = None
     """Training steps and validation, without compilation, diagnostics or checkpoints."""
     latency_ms: float | None = None
@@ -93,7 +101,15 @@ class Outcome(BaseModel):
     learned: dict[str, dict[str, list[float]]] = {}
     """Layer, then parameter, then its final value for each channel, or its one value."""
     predictions: Predictions | None = Field(default=None, repr=False)
-    """The class given to each test example."""
+    """The answer to each test example, where the task's answers are choices from a list."""
+    picture: Picture | None = None
+    inputs: dict[str, str] = {}
+    """A hash of each file and variable that an experiment read. If one changes, this is stale."""
+
+    @property
+    def error_line(self) -> str | None:
+        """The last line of the traceback, or of the note on its divergence."""
+        return self.error.strip().rpartition("\n")[2] if self.error else None
 
     def without_timings(self) -> dict[str, Any]:
         """Return all that a second run of the same trial repeats exactly."""

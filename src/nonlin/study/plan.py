@@ -1,29 +1,42 @@
 """What the latest command on a folder asked for."""
 
+from typing import Literal
+
+from nonlin.stats import Metric
+from nonlin.study.outcome import Picture
 from nonlin.study.trial import Entry, Frozen
 
 
 class DataSummary(Frozen):
-    """As much of a data set as a report needs."""
+    """As much of a task and its data as a report needs."""
 
     name: str
-    classes: tuple[str, ...]
-    train_size: int
-    test_labels: tuple[int, ...]
+    task: str
+    metrics: tuple[Metric, ...]
+    """Verdicts rest on the first. The others are shown beside it."""
+    scored_on: Literal["test", "validation"] = "test"
+    """What the test scores were really measured on: `hide_test` makes it the validation set."""
+    usual_baseline: str = "relu"
+    train_size: int = 0
+    classes: tuple[str, ...] = ()
+    """With `test_labels`, what `Outcome.predictions` refer to, if the task stores them."""
+    test_labels: tuple[int, ...] = ()
+    picture: Picture | None = None
 
     @property
-    def scored_on(self) -> str:
-        """What the test set really is. `load_data(hide_test=True)` says so in the name."""
-        return "validation" if "scored on validation" in self.name else "test"
+    def metric(self) -> Metric:
+        return self.metrics[0]
 
 
 class Plan(Frozen):
     command: str
     """The command or Python call that runs the study again."""
-    entries: tuple[Entry, ...]
-    undecided: tuple[Entry, ...] = ()
-    """Entries that wait for the search to choose their learning rate."""
-    baseline: str | None = None
+    entries: tuple[Entry, ...] = ()
+    awaiting_tuning: tuple[Entry, ...] = ()
+    """Entries whose settings a search has yet to choose."""
+    baselines: tuple[str, ...] = ()
     margin: float | None = None
-    paper: bool = False
-    """Whether this is the paper's study, to be shown beside its Table 1."""
+    """As the user typed it; `Metric.with_margin` gives it its meaning."""
+    looks: tuple[int, ...] | None = None
+    """The numbers of seeds at which verdicts are drawn. None for a fixed list of seeds."""
+    notes: tuple[str, ...] = ()

@@ -1,14 +1,11 @@
-"""How a model is trained: the settings, and named sets of them fitted to the data."""
+"""How a model is trained."""
 
 import math
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nonlin.errors import NonlinError, suggest
-
-if TYPE_CHECKING:
-    from nonlin.data import Dataset
 
 # A rate that suits SGD wrecks Adam, so these follow the optimiser unless they are given too.
 _USUAL_FOR_OPTIMIZER: dict[str, dict[str, Any]] = {
@@ -16,14 +13,16 @@ _USUAL_FOR_OPTIMIZER: dict[str, dict[str, Any]] = {
     "adamw": {"lr": 1e-3, "weight_decay": 0.05},
     "sgd": {"lr": 0.05, "weight_decay": 5e-4},
 }
+_EPOCHS_IN_STEPS = 10
 
 
 class Recipe(BaseModel):
-    """Every training setting. The defaults are the paper's."""
+    """Every training setting. Trials' keys leave out the defaults, so these never change."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    epochs: int = Field(default=5, ge=1, description="Passes over the training data.")
+    epochs: int = Field(default=5, ge=1, le=1_000_000, description="Passes over the training data.")
+    steps: int | None = Field(default=None, ge=1, description="A budget in place of epochs.")
     batch_size: int = Field(default=64, ge=1, description="Examples in one step.")
     optimizer: Literal["adam", "adamw", "sgd"] = Field(
         default="adam", description="adam, adamw or sgd."
@@ -35,12 +34,20 @@ class Recipe(BaseModel):
     momentum: float = Field(
         default=0.9, ge=0, lt=1, description="SGD's momentum, or Adam's beta 1."
     )
+    beta2: float = Field(default=0.999, gt=0, lt=1, description="Adam's beta 2.")
+    clip: float | None = Field(default=None, gt=0, description="The largest norm of a gradient.")
     weight_decay: float = Field(default=0.0, ge=0, description="Never applied to activations.")
     schedule: Literal["constant", "cosine"] = Field(
         default="constant", description="constant or cosine."
     )
     warmup: float = Field(
         default=0.0, ge=0, lt=1, description="Share of steps over which the rate rises."
+    )
+    decay_to: float = Field(
+        default=0.0, ge=0, le=1, description="Share of the rate at which the cosine ends."
+    )
+    frequency: float | None = Field(
+        default=None, gt=0, description="Multiplies the first layer of a coordinate network."
     )
     label_smoothing: float = Field(default=0.0, ge=0, lt=1, description="Applied in training only.")
     normalize: bool = Field(default=False, description="Standardise each channel or feature.")
@@ -49,7 +56,7 @@ class Recipe(BaseModel):
     )
     flip: bool = Field(default=False, description="Mirror half of the training images.")
     scale_by_gain: bool = Field(
-        default=False, description="Multiply the initial weights by the activation's gain."
+        default=False, description="Scale the initial weights by the activation's gain."
     )
 
     def with_values(self, **values: Any) -> "Recipe":
@@ -64,6 +71,10 @@ class Recipe(BaseModel):
         values = {k: v.strip().lower() if isinstance(v, str) else v for k, v in values.items()}
         optimizer = str(values.get("optimizer", self.optimizer))
         usual = _USUAL_FOR_OPTIMIZER.get(optimizer, {}) if optimizer != self.optimizer else {}
+        if "epochs" in values and values.get("steps"):
+            raise NonlinError("epochs and steps are two ways to set one budget; give only one.")
+        if "epochs" in values:
+            values["steps"] = None
         try:
             return Recipe(**{**self.model_dump(), **usual, **values})
         except ValidationError as error:
@@ -72,10 +83,23 @@ class Recipe(BaseModel):
                 f"{first['loc'][0]} cannot be {first['input']!r}. {first['msg']}."
             ) from None
 
-    def steps_per_epoch(self, examples: int) -> int:
+    def in_use(self) -> dict[str, Any]:
+        """The settings by name. Of `epochs` and `steps`, the one that is not the budget is None."""
+        return dict(self) | ({"epochs": None} if self.steps else {})
+
+    def steps_per_pass(self, examples: int) -> int:
         """Count the batches. A short last one is kept, but a lone example joins the one before."""
         whole, rest = divmod(examples, self.batch_size)
         return max(1, whole + (rest > 1))
+
+    def total_steps(self, examples: int) -> int:
+        return self.steps or self.epochs * self.steps_per_pass(examples)
+
+    def epoch_steps(self, examples: int) -> list[range]:
+        """The steps of each epoch. With a budget in steps, a tenth of them counts as an epoch."""
+        total = self.total_steps(examples)
+        epochs = min(total, _EPOCHS_IN_STEPS) if self.steps else self.epochs
+        return [range(total * i // epochs, total * (i + 1) // epochs) for i in range(epochs)]
 
     def rate_factor(self, step: int, steps: int) -> float:
         """Return the share of the peak learning rate to use at `step` (from 0) of `steps`."""
@@ -83,55 +107,6 @@ class Recipe(BaseModel):
         if step < rising:
             return (step + 1) / rising
         if self.schedule == "cosine":
-            return (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
+            falling = (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
+            return self.decay_to + (1 - self.decay_to) * falling
         return 1.0
-
-
-PAPER = Recipe()
-
-_ANNEALED = Recipe(
-    epochs=30, batch_size=128, optimizer="adamw", schedule="cosine", warmup=0.1, normalize=True
-)
-_RECIPES = {
-    "paper": PAPER,
-    "small-cnn": PAPER,
-    "general": _ANNEALED.with_values(epochs=20, weight_decay=0.01),
-    "convnet": _ANNEALED.with_values(optimizer="sgd", lr=0.1),
-    "transformer": _ANNEALED.with_values(weight_decay=0.05, label_smoothing=0.1),
-    "fine-tune": _ANNEALED.with_values(epochs=5, batch_size=32, lr=1e-4, weight_decay=0.01),
-}
-
-_AUGMENTED = ("convnet", "transformer")
-_SMALL_DATA = 10_000
-_SMALL_DATA_BATCH = 32
-_ENOUGH_STEPS = 400
-_MOST_EPOCHS = 30
-
-
-def recipe_name(typed: object) -> str:
-    name = str(typed).strip().lower()
-    if name not in _RECIPES:
-        raise NonlinError(
-            f"There is no recipe {name!r}.{suggest(name, _RECIPES)} "
-            f"The recipes are {', '.join(_RECIPES)}."
-        )
-    return name
-
-
-def named_recipe(name: str, data: "Dataset") -> Recipe:
-    """Return the named recipe fitted to the data. Only "paper" is the same for all data."""
-    name = recipe_name(name)
-    recipe = _RECIPES[name]
-    if name == "paper":
-        return recipe
-    images = data.training_splits()[0].images
-    if name == "small-cnn":
-        # Five epochs of a small data set are too few steps to learn it.
-        epochs = math.ceil(_ENOUGH_STEPS / recipe.steps_per_epoch(len(images)))
-        return recipe.with_values(epochs=min(max(epochs, recipe.epochs), _MOST_EPOCHS))
-    if len(images) < _SMALL_DATA:
-        recipe = recipe.with_values(batch_size=_SMALL_DATA_BATCH)
-    if name in _AUGMENTED and images.ndim == 4:
-        # An eighth of the side, in even pixels: 4 for CIFAR, and none where a pixel is a stroke.
-        recipe = recipe.with_values(crop=min(images.shape[1:3]) // 16 * 2, flip=data.flips)
-    return recipe
