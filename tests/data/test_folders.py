@@ -6,6 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageFile, ImageOps
 
 from nonlin import NonlinError, load_data
@@ -183,11 +184,14 @@ def test_large_images_shrink_whole(root, capsys):
     np.testing.assert_allclose(image[32, 2], RED, atol=3)
 
 
-def png_header(side):
-    chunks = b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0), b"IDAT"
+def png_of(*chunks):
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks
     )
+
+
+def png_header(side):
+    return png_of(b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 0, 0, 0, 0), b"IDAT")
 
 
 def test_unreadable_images_are_all_named_and_skipped_only_on_request(root, monkeypatch, capsys):
@@ -292,3 +296,129 @@ def test_the_training_images_alone_choose_the_size(root):
         save(root / "train" / "ab"[index % 2] / f"{index}.png", noise(index, (4, 6)))
     save(root / "test/a/wide.png", noise(0, (8, 12)))
     assert load_data(root).input_shape == (4, 6, 3)
+
+
+def write_deep(path, values):
+    """Write 16-bit bands, which Pillow cannot. A TIFF's name says how it is stored."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    height, width, bands = values.shape
+    rows = values.astype(">u2")
+    if path.suffix == ".png":
+        kind = {2: 4, 3: 2, 4: 6}[bands]
+        header = b"IHDR" + struct.pack(">IIBBBBB", width, height, 16, kind, 0, 0, 0)
+        pixels = zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))
+        path.write_bytes(png_of(header, b"IDAT" + pixels, b"IEND"))
+    elif path.suffix == ".ppm":
+        path.write_bytes(f"P6 {width} {height} 65535\n".encode() + rows.tobytes())
+    else:
+        options = {
+            "byteorder": ">" if "big" in path.name else "<",
+            "compression": "zlib" if "zip" in path.name else None,
+            "extratags": [(274, "H", 1, 3)] if "turned" in path.name else [],
+        }
+        stored = values[::-1, ::-1] if "turned" in path.name else values
+        tifffile.imwrite(path, stored.astype(np.uint16), photometric="rgb", **options)
+
+
+@pytest.mark.parametrize("white", [255, 4095, 65535])
+@pytest.mark.parametrize(
+    ("name", "bands"),
+    [
+        (name, 3)
+        for name in (".png", ".ppm", ".tif", "big.tif", "zip.tif", "bigzip.tif", "turned.tif")
+    ]
+    + [(".png", 2), (".png", 4), (".tif", 4)],
+)
+def test_deep_colour_keeps_its_contrast(name, bands, white, root):
+    shown = np.asarray(noise(0)) / 255 * [[[[1]]], [[[0.25]]]]
+    shown = shown[..., [0, 0, 0]] if bands == 2 else shown
+    for number, picture in enumerate(shown):
+        colours = np.rint(picture[..., : 1 if bands == 2 else 3] * white)
+        opaque = np.full((8, 8, bands - colours.shape[2]), 65535)
+        write_deep(root / f"test/a/{number}{name}", np.dstack([colours, opaque]))
+    np.testing.assert_allclose(decoded(root), shown * 255, atol=1)
+
+
+def test_colour_that_fills_16_bits_keeps_its_upper_8(root):
+    values = np.random.default_rng(0).integers(0, 65536, (8, 8, 3))
+    write_deep(root / "test/a/0.png", values)
+    np.testing.assert_array_equal(decoded(root)[0], values >> 8)
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "message"),
+    [
+        ((3, 8, 8), {"photometric": "minisblack"}, "3 pages"),
+        ((8, 8, 4), {"photometric": "rgb", "extrasamples": ["unspecified"]}, "4 bands"),
+        ((8, 8, 5), {"photometric": "rgb", "extrasamples": [2, 0]}, "5 bands"),
+        ((3, 8, 8), {"photometric": "rgb", "planarconfig": "separate"}, "in planes"),
+    ],
+)
+def test_a_tiff_that_would_lose_content_is_refused_by_name(shape, options, message, root):
+    path = fill(root, "cat", "dog") / "cat/scan.tif"
+    tifffile.imwrite(
+        path, np.ones(shape, np.uint16 if "planes" in message else np.uint8), **options
+    )
+    with pytest.raises(NonlinError, match=rf"cat/scan\.tif.*{message}"):
+        load_data(root)
+    with pytest.raises(NonlinError, match=message):
+        load_data(path)
+    with Image.open(path) as image, pytest.raises(NonlinError, match=message):
+        load_data(([image] * 4, [0, 1, 0, 1]))
+
+
+def test_a_tiffs_preview_is_no_page(root):
+    with tifffile.TiffWriter(fill(root, "test/a", count=1) / "test/a/1.tif") as file:
+        file.write(np.asarray(noise(0)))
+        file.write(np.asarray(noise(0))[::2, ::2], subfiletype=1)
+    np.testing.assert_array_equal(decoded(root)[1], noise(0))
+
+
+def test_later_frames_and_files_of_other_kinds_are_noted(root):
+    save(fill(root, "cat", "dog") / "cat/a.gif", noise(0), save_all=True, append_images=[noise(1)])
+    (root / "dog/scan.dcm").touch()
+    other, frames = load_data(root).notes
+    assert "'dog/scan.dcm'" in other and "first frame is used of 1 animation" in frames
+
+
+def test_two_levels_of_folders_need_to_be_told_which_are_the_classes(root):
+    fill(root, "fold1/a", "fold1/b", "fold2/a", "fold2/b")
+    with pytest.raises(
+        NonlinError, match=r"outer folders, 'fold1', 'fold2', or the inner ones, 'a'"
+    ):
+        load_data(root)
+    assert load_data(root, layout="outer").classes == ("fold1", "fold2")
+    data = load_data(root, layout="inner")
+    ours = {
+        image.tobytes(): data.classes[label]
+        for split in (data.train, data.test)
+        for image, label in zip(split.images, split.labels, strict=True)
+    }
+    assert ours == {Image.open(path).tobytes(): path.parent.name for path in root.glob("*/*/*")}
+
+
+@pytest.mark.parametrize(
+    ("files", "named"),
+    [
+        ("a/images/1 a/masks/1 b/images/1 b/masks/1", "a/masks"),
+        ("a/1 b/1 b/Ground_Truth/1", "b/Ground_Truth"),
+        ("a/1 a/1_mask b/1", "a/1_mask.png"),
+        ("images/1 labels/1", "labels"),
+        ("with_mask/1_mask mask/1 no_mask/first/1 no_mask/second/1", None),
+    ],
+)
+def test_masks_are_not_taken_for_examples(files, named, root):
+    for number, name in enumerate(files.split()):
+        save(root / f"{name}.png", noise(number))
+    if named:
+        with pytest.raises(NonlinError, match=f"'{named}' looks like masks"):
+            load_data(root)
+    data = load_data(root, layout="outer" if named else None)
+    assert len(data.train) + len(data.test) == len(files.split())
+
+
+def test_an_image_folder_may_share_its_name_with_a_bundled_photo(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fill(tmp_path / "flower", "rose", "tulip")
+    assert load_data("flower").classes == ("rose", "tulip")
+    assert load_data("flower", task="field").task == "field"

@@ -3,19 +3,22 @@ import hashlib
 import io
 import os
 import pickle
+import socket
 import struct
 import subprocess
 import sys
 import tarfile
 import threading
+import time
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from nonlin import NonlinError, load_data
+from nonlin.data import named, official
 from nonlin.data.official import OFFICIAL
 
 REAL_DATA = Path(os.environ.get("NONLIN_DATA", "/nonexistent"))
@@ -116,22 +119,32 @@ def root(tmp_path, monkeypatch):
 
 @pytest.fixture
 def serve(monkeypatch):
-    """Start a mirror that gives these (status, body, declared length) in turn; return its log."""
+    """Start a mirror that gives these answers in turn, and return its log.
+
+    An answer is (status, body, declared length), or a function of the request's handler.
+    """
     answers, asked = [], []
 
     class Mirror(BaseHTTPRequestHandler):
         def do_GET(self):
-            status, body, length = answers[min(len(asked), len(answers) - 1)]
+            answer = answers[min(len(asked), len(answers) - 1)]
             asked.append(self.path)
+            if callable(answer):
+                answer(self)
+            else:
+                self.reply(*answer)
+
+        def reply(self, status, body, length=None, **headers):
             self.send_response(status)
-            self.send_header("Content-Length", str(length or len(body)))
+            for name, value in {"Content-Length": length or len(body), **headers}.items():
+                self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(body)
 
         def log_message(self, *_):
             pass
 
-    with HTTPServer(("127.0.0.1", 0), Mirror) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("NONLIN_MIRROR", f"http://127.0.0.1:{server.server_port}")
         yield lambda *given: answers.extend(given) or asked
@@ -272,6 +285,127 @@ def test_a_bad_download_is_never_cached(fault, cause, cifar, serve, tmp_path):
     assert not any(path.is_file() and path.stat().st_size for path in tmp_path.rglob("*"))
 
 
+def in_pieces(content, starts, ending=None, size=100_000):
+    """An answer that serves ranges, `size` bytes at most, and logs where each starts."""
+
+    def answer(request):
+        start = int(request.headers.get("Range", "bytes=0-")[6:-1])
+        starts.append(start)
+        span = {"Content-Range": f"bytes {start}-{len(content) - 1}/{len(content)}"}
+        piece, rest = content[start : start + size], len(content) - start
+        request.reply(206 if start else 200, piece, rest, **(span if start else {}))
+        if rest > size and ending == "stall":
+            request.connection.recv(1)  # Until the client gives up.
+        if rest > size and ending == "reset":
+            time.sleep(0.05)  # A reset discards what the client has not read yet.
+            request.connection.setsockopt(
+                socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0)
+            )
+            os.close(request.connection.detach())
+
+    return answer
+
+
+@pytest.mark.parametrize("ending", ["close", "stall", "reset"])
+def test_a_download_goes_on_from_where_it_broke(ending, cifar, serve, monkeypatch):
+    monkeypatch.setattr("nonlin.data.download._TIMEOUT", 0.3)
+    starts = []
+    pieces = in_pieces(tar_of(cifar.binary, "a"), starts, ending)
+    serve(
+        lambda request: (
+            pieces(request)
+            if request.path == "/moved"
+            else request.reply(302, b"", Location="/moved")
+        )
+    )
+    cifar.check(load_data("cifar10"))
+    assert len(set(starts)) >= 4 and starts == sorted(starts)
+
+
+def test_a_download_goes_on_in_the_next_run(cifar, serve, tmp_path):
+    starts = []
+    pieces = in_pieces(tar_of(cifar.binary, "a"), starts)
+    serve(pieces, *[(503, b"")] * 3, pieces)
+    with pytest.raises(NonlinError, match="503"):
+        load_data("cifar10")
+    cifar.check(load_data("cifar10"))
+    assert starts.count(0) == 1 and not any((tmp_path / "cache/data/downloads").iterdir())
+
+
+def test_a_server_that_ignores_ranges_starts_the_file_again(cifar, serve):
+    archive = tar_of(cifar.binary, "a")
+    asked = serve((200, archive[:100_000], len(archive)), (200, archive))
+    cifar.check(load_data("cifar10"))
+    assert len(asked) == 2
+
+
+@pytest.mark.parametrize("sound", [True, False])
+def test_the_fast_mirror_comes_first_and_passes_the_same_sums(sound, cifar, serve, monkeypatch):
+    address = os.environ["NONLIN_MIRROR"]
+    mirrors = [{file: f"{address}/{file}" for file in m} for m in OFFICIAL["cifar10"].mirrors]
+    monkeypatch.setitem(OFFICIAL, "cifar10", replace(OFFICIAL["cifar10"], mirrors=mirrors))
+    monkeypatch.delenv("NONLIN_MIRROR")
+    batches = cifar.batches | ({} if sound else {"test_batch": cifar.batches["data_batch_1"]})
+    python = tar_of({file: python2_pickle(batch) for file, batch in batches.items()}, "a")
+    asked = serve(*[(200, python)] * 3, (200, tar_of(cifar.binary, "a")))
+    cifar.check(load_data("cifar10"))
+    fast, slow = "/cifar-10-python.tar.gz", "/cifar-10-binary.tar.gz"
+    assert asked == ([fast] if sound else [fast, fast, fast, slow])
+
+
+def test_shakespeare_is_checked_whether_found_or_downloaded(root, serve, monkeypatch):
+    text = b"To be, or not to be\n" * 50
+    monkeypatch.setattr(named, "SHAKESPEARE_SHA256", hashlib.sha256(text).hexdigest())
+    write(root, {"tinyshakespeare.txt": text[1:]})
+    with pytest.raises(NonlinError, match=r"checksum of .*tinyshakespeare\.txt is wrong"):
+        load_data("shakespeare")
+    write(root, {"tinyshakespeare.txt": text.replace(b"\n", b"\r\n")})
+    found = load_data("shakespeare")
+    monkeypatch.setenv("NONLIN_CACHE", str(root.parent / "empty"))
+    monkeypatch.delenv("NONLIN_DATA")
+    asked = serve((200, b"<html>"), (200, text))
+    assert load_data("Shakespeare").fingerprint == found.fingerprint
+    assert (len(found.test), asked) == (100, ["/tinyshakespeare.txt"] * 2)
+
+
+def check_housing(data, rows):
+    from sklearn.preprocessing import QuantileTransformer
+
+    rows = rows[np.random.default_rng(0).permutation(len(rows))]
+    ratios = rows[:, [3, 4, 5]] / rows[:, [6]]
+    x = np.c_[rows[:, [7, 2]], ratios[:, :2], rows[:, 5], ratios[:, 2], rows[:, [1, 0]]]
+    fit, validation = data.training_splits()
+    assert (len(fit), len(data.train)) == (int(0.72 * len(rows)), int(0.8 * len(rows)))
+    scaler = QuantileTransformer(output_distribution="normal", random_state=0).fit(x[: len(fit)])
+    inputs = np.concatenate([fit.inputs, validation.inputs, data.test.inputs])
+    np.testing.assert_allclose(inputs, scaler.transform(x), atol=1e-6)
+    np.testing.assert_allclose(data.test.targets, rows[len(data.train) :, [8]] / 1e5, rtol=1e-7)
+
+
+def test_housing_is_checked_by_its_archive_or_its_numbers(root, serve, monkeypatch):
+    whole = np.random.default_rng(0).integers(1, 3000, (15_000, 9)) * 25.0
+    lines = [",".join(map(str, row)) for row in (whole / 1e4).tolist()]
+    archive = tar_of({"cal_housing.data": "\n".join(lines).encode()}, "CaliforniaHousing")
+    monkeypatch.setattr(official, "HOUSING_SHA256", hashlib.sha256(archive).hexdigest())
+    monkeypatch.setattr(official, "HOUSING_NUMBERS_SHA256", hashlib.sha256(whole.data).hexdigest())
+    serve((200, archive[:-1]), (200, archive))
+    downloaded = load_data("housing")
+    check_housing(downloaded, whole / 1e4)
+    monkeypatch.setenv("NONLIN_CACHE", str(root.parent / "empty"))
+    write(root, {"cal_housing.data": "\n".join(lines[::-1]).encode()})
+    with pytest.raises(NonlinError, match=r"checksum of .*cal_housing\.data is wrong"):
+        load_data("housing")
+    write(root, {"cal_housing.data": "00\r\n".join(lines).encode()})
+    assert load_data("housing").fingerprint == downloaded.fingerprint
+
+
+@pytest.mark.heavy
+@pytest.mark.skipif(not (REAL_DATA / "cal_housing.data").exists(), reason="needs it in NONLIN_DATA")
+def test_real_housing(monkeypatch):
+    monkeypatch.setenv("NONLIN_DATA", str(REAL_DATA))
+    check_housing(load_data("housing"), np.loadtxt(REAL_DATA / "cal_housing.data", delimiter=","))
+
+
 def test_without_data_or_network_the_message_says_what_to_fetch():
     with pytest.raises(NonlinError, match=r"kriz/cifar-10-binary\.tar\.gz.*NONLIN_DATA"):
         load_data("cifar10")
@@ -305,7 +439,7 @@ def test_a_misspelt_name_gets_a_suggestion():
 
 
 def test_the_class_lists_are_whole():
-    assert [len(set(official.classes)) for official in OFFICIAL.values()] == [10, 100, 10, 10]
+    assert [len(set(each.classes)) for each in OFFICIAL.values()] == [10, 100, 10, 10]
     assert list(OFFICIAL["cifar100"].classes) == sorted(OFFICIAL["cifar100"].classes)
 
 

@@ -2,7 +2,7 @@
 
 from nonlin.data.corpus import Corpus
 from nonlin.data.dataset import Dataset, Split
-from nonlin.data.loading import load_data
+from nonlin.data.loading import encode_rows, load_data
 from nonlin.data.named import NAMES
 
-__all__ = ["NAMES", "Corpus", "Dataset", "Split", "load_data"]
+__all__ = ["NAMES", "Corpus", "Dataset", "Split", "encode_rows", "load_data"]

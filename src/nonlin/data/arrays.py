@@ -59,11 +59,14 @@ def draft_of_objects(
         inputs[role], labels[role] = _inputs_and_labels(split, role, reader)
         if _is_pair(split):
             notes += require_same_rows(*split, role)
-    if _is_pair(pair := splits["train"]):
-        refuse_labels_among_features(pair[0], pair[1], inputs["train"], labels["train"])
+    given = splits["train"] if _is_pair(splits["train"]) else (None, None)
+    refuse_labels_among_features(
+        given[0] if _is_table(given[0]) else inputs["train"],
+        given[1] if hasattr(given[1], "iloc") else labels["train"],
+    )
     declared = {role: _declared_classes(split) for role, split in splits.items()}
     are_images = inputs["train"].ndim > 2
-    if task is None and not declared["train"]:
+    if task is None and not declared["train"] and not hasattr(given[1], "cat"):
         task, guessed = task_of_labels(labels["train"], are_images)
         notes += guessed
     if task == "regression":
@@ -119,9 +122,15 @@ def _require_same_outputs(targets: dict[str, Array]) -> None:
         raise NonlinError(f"The splits' labels differ in their number of columns: {widths}.")
 
 
-def _is_plain(inputs: Array) -> bool:
-    """Whether they are all numbers, with none missing."""
-    return inputs.dtype.kind in "biuf" and not (inputs.size and np.isnan(inputs.min()))
+def _is_plain(inputs: Any) -> bool:
+    """Whether they are an array of numbers, with none missing."""
+    is_numeric = isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf"
+    return is_numeric and not (inputs.size and np.isnan(inputs.min()))
+
+
+def _is_mixed_table(value: Any) -> bool:
+    """Whether it would be an array of Python objects, several times its size."""
+    return _is_table(value) and np.asarray(value.iloc[:1]).dtype == object
 
 
 def _is_table(value: Any) -> bool:
@@ -252,7 +261,7 @@ def _inputs_and_labels(split: Any, role: str, reader: ItemReader) -> tuple[Array
         raise NonlinError(f"The {role} set must be a pair (inputs, labels) or a PyTorch Dataset.")
     inputs, labels = split[0], as_array(split[1])
     are_pictures = isinstance(inputs, list) and inputs and isinstance(inputs[0], Image.Image)
-    if not are_pictures:
+    if not are_pictures and not _is_mixed_table(inputs):
         inputs = _numbers(as_array(inputs), role)
     if not labels.ndim or len(inputs) != len(labels) or not len(inputs):
         raise NonlinError(
@@ -265,7 +274,7 @@ def _inputs_and_labels(split: Any, role: str, reader: ItemReader) -> tuple[Array
 
 def _numbers(inputs: Array, role: str) -> Array:
     """Features may hold text and gaps too, which stay as they are."""
-    if inputs.dtype == object:  # A table with columns of several types gives objects.
+    if inputs.dtype == object:
         with suppress(TypeError, ValueError):
             inputs = inputs.astype(np.float64)
     if not inputs.ndim or inputs.dtype.kind not in ("biuf" if inputs.ndim > 2 else "biufOUTM"):

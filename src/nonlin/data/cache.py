@@ -70,7 +70,15 @@ def settle(draft: Draft, content: str) -> Dataset:
     """Return a small data set in memory, and a large one from the cache. `content` is its key."""
     if sum(part.nbytes for part in draft.parts.values()) <= _SMALL_BYTES:
         return draft.read()
-    identity = (content, draft.name, draft.classes, draft.flips, draft.notes, draft.task)
+    identity = (
+        content,
+        draft.name,
+        draft.classes,
+        draft.flips,
+        draft.notes,
+        draft.task,
+        draft.encodings,
+    )
     return cached(repr(identity), "", lambda _: draft)
 
 
@@ -132,6 +140,7 @@ def _open(entry: Path, read: Callable[[Path], T]) -> T | None:
 def _read(entry: Path) -> Dataset:
     facts = read_facts(entry)
     splits = {role: MappedSplit(entry / role) for role in facts.pop("parts")}
+    facts["encodings"] = entry / "encodings.json" if facts.get("encodings") else None
     return Dataset(
         train=splits["train"], test=splits["test"], validation=splits.get("validation"), **facts
     )
@@ -145,9 +154,10 @@ def _write(draft: Draft, entry: Path) -> None:
         shape = (len(part), *blank.shape[1:])
         write_array(entry / role / "images.npy", shape, blank.dtype, part.chunks())
     written = draft.holding({role: MappedSplit(entry / role) for role in draft.parts})
-    write_facts(
-        entry, vars(draft) | {"parts": list(draft.parts), "fingerprint": written.fingerprint()}
-    )
+    if draft.encodings:
+        (entry / "encodings.json").write_text(draft.encodings)
+    facts = {"parts": list(draft.parts), "encodings": bool(draft.encodings)}
+    write_facts(entry, vars(draft) | facts | {"fingerprint": written.fingerprint()})
 
 
 def _remove_unused() -> None:

@@ -80,6 +80,8 @@ class Dataset:
     """Whether `test` is a copy of the validation set."""
     picture: tuple[int, int] | None = field(default=None, repr=False)
     """A field's height and width. Its inputs are the grid of that many points from -1 to 1."""
+    encodings: str | Path | None = field(default=None, repr=False)
+    """How a table's columns became inputs, for `encode_rows`: JSON, or its file in the cache."""
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -105,4 +107,11 @@ class Dataset:
             train=self.train.in_memory(),
             test=self.test.in_memory(),
             validation=self.validation and self.validation.in_memory(),
+            encodings=self.read_encodings(),
         )
+
+    def read_encodings(self) -> str | None:
+        """Return None if there are none, or they have left the cache."""
+        if isinstance(self.encodings, Path):
+            return self.encodings.read_text() if self.encodings.exists() else None
+        return self.encodings

@@ -37,11 +37,22 @@ def deep_colour(image: Image.Image) -> Array:
     if raw_mode == "LA;16B":  # Its four bytes pass unchanged as the four bands of RGBA.
         return np.asarray(_decoded(image, "RGBA").view(">u2")[..., [0, 0, 0, 1]], np.uint16)
     parts = re.fullmatch(r"(RGBA?);16([BLN])", raw_mode)
-    if not parts or getattr(image, "tag_v2", {}).get(PLANAR_CONFIGURATION, 1) != 1:
-        raise ValueError("its 16-bit colours are in planes or premultiplied; save it as a PNG")
+    in_planes = getattr(image, "tag_v2", {}).get(PLANAR_CONFIGURATION, 1) != 1
+    if not parts or in_planes:
+        return _upper_bits(image, readable=not in_planes or image.tile[0][0] == "libtiff")
     bands, order = parts[1], parts[2].replace("N", _NATIVE)
     first, second = (_decoded(image, f"{bands};16{end}").astype(np.uint16) for end in "BL")
     return first << 8 | second if order == "B" else second << 8 | first
+
+
+def _upper_bits(image: ImageFile.ImageFile, readable: bool) -> Array:
+    """Make do with what Pillow gives, if that shows the picture."""
+    if readable:
+        with Image.open(image.filename) as again:
+            upper = np.asarray(again, np.uint16)
+        if upper[..., :3].max() >= 16:
+            return upper * 257
+    raise ValueError("its 16-bit colours are in planes or premultiplied; save it as a PNG")
 
 
 def _raw_mode(image: ImageFile.ImageFile) -> str:

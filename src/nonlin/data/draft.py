@@ -74,12 +74,13 @@ class Draft:
     task: str = "classification"
     test_hidden: bool = False
     picture: tuple[int, int] | None = None
+    encodings: str | None = None
 
     @staticmethod
     def of(data: Dataset) -> "Draft":
         splits = {"train": data.train, "test": data.test, "validation": data.validation}
         facts = {name: getattr(data, name) for name in _FACTS}
-        draft = Draft(parts={}, notes=list(data.notes), **facts)
+        draft = Draft(parts={}, notes=list(data.notes), encodings=data.read_encodings(), **facts)
         return draft.holding({role: split for role, split in splits.items() if split is not None})
 
     @property
@@ -110,5 +111,6 @@ class Draft:
             validation=splits.get("validation"),
             fingerprint=self.holding(splits).fingerprint(),
             notes=tuple(self.notes),
+            encodings=self.encodings,
             **{name: getattr(self, name) for name in _FACTS},
         )

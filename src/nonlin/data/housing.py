@@ -33,14 +33,14 @@ def read_rows(path: Path) -> Array | None:
 def housing_draft(rows: Array) -> Draft:
     longitude, latitude, age, rooms, bedrooms, people, homes, income, value = rows.T
     features = {
-        "income": income,
-        "age": age,
-        "rooms": rooms / homes,
-        "bedrooms": bedrooms / homes,
-        "people": people,
-        "occupancy": people / homes,
-        "latitude": latitude,
-        "longitude": longitude,
+        "MedInc": income,
+        "HouseAge": age,
+        "AveRooms": rooms / homes,
+        "AveBedrms": bedrooms / homes,
+        "Population": people,
+        "AveOccup": people / homes,
+        "Latitude": latitude,
+        "Longitude": longitude,
     }
     everything = Selection.whole(np.arange(len(rows)), value[:, None] / 1e5)
     parts, held_out = cut(everything, np.random.default_rng(0).permutation(len(rows)))

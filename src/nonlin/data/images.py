@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
-from PIL import Image, ImageFile, ImageSequence, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError
 from PIL.TiffImagePlugin import (
     EXTRASAMPLES,
     PHOTOMETRIC_INTERPRETATION,
@@ -38,6 +38,7 @@ _TO_UPRIGHT: dict[object, Image.Transpose] = {
 }
 _ON_ITS_SIDE = (5, 6, 7, 8)
 _BACKGROUND = (128, 128, 128, 255)  # Against grey, both black and white drawings show.
+_KIND_OF_PAGE, _PREVIEW = 254, 1  # A TIFF's tag, and its bit for a smaller copy.
 _TRANSPARENCY = (1, 2)  # Among the meanings of a TIFF's extra bands.
 _AS_ARRAYS = "pass such images as arrays, with a channel for each"
 _FILTER = Image.Resampling.BILINEAR
@@ -95,9 +96,10 @@ def require_whole(image: Image.Image) -> None:
     if bands > colours + any(extra in _TRANSPARENCY for extra in extras):
         raise ValueError(f"it has {bands} bands, more than colour and transparency; {_AS_ARRAYS}")
     if image.is_animated:
-        # Smaller pages are previews of the first.
-        shown, size = image.tell(), image.size
-        pages = sum(page.size >= size for page in ImageSequence.Iterator(image))
+        shown, pages = image.tell(), 1
+        for page in range(1, image.n_frames):
+            image.seek(page)
+            pages += not image.tag_v2.get(_KIND_OF_PAGE, 0) & _PREVIEW
         image.seek(shown)
         if pages > 1:
             raise ValueError(f"it has {pages} pages; {_AS_ARRAYS}")

@@ -86,6 +86,8 @@ class ItemReader:
     def _picture(self, image: Image.Image) -> Array:
         try:
             images.require_whole(image)
+            if images.depth_of(image) and images.deep_span(image)[1] < 4096:
+                raise ValueError("it holds 8 or 12 bits in 16; give its folder, or an array")
         except ValueError as error:
             raise NonlinError(f"An image cannot be read: {error}.") from None
         own_size = images.upright_size(image)

@@ -1,5 +1,6 @@
 """`load_data`: check the options, load the source, and apply them."""
 
+import os
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -7,13 +8,14 @@ from typing import Any
 from nonlin.data import texts
 from nonlin.data.cache import settle
 from nonlin.data.corpus import Corpus
-from nonlin.data.dataset import Dataset
+from nonlin.data.dataset import Array, Dataset
 from nonlin.data.draft import Draft
 from nonlin.data.options import DataOptions
 from nonlin.data.progress import tell
 from nonlin.data.sources import load_source
 from nonlin.data.splits import take_subset
 from nonlin.errors import NonlinError
+from nonlin.files import user_path
 
 _TEST_HIDDEN = "scored on validation"
 
@@ -66,6 +68,24 @@ def load_data(
         for note in data.notes:
             tell(f"{name}: {note}")
     return replace(data, name=name)
+
+
+def encode_rows(data: Dataset, rows: Any) -> Array:
+    """Return new rows of a table as inputs for a network that was trained on `data`.
+
+    Args:
+        data: A table, as `load_data` returned it.
+        rows: A DataFrame, an array or a table's path. Columns are found by name.
+    """
+    import pandas as pd
+
+    from nonlin.data.encoding import encode_table
+    from nonlin.data.sheets import read_table
+
+    if not isinstance(data, Dataset) or not (encodings := data.read_encodings()):
+        raise NonlinError("encode_rows needs a table whose columns load_data has encoded.")
+    is_path = isinstance(rows, str | os.PathLike)
+    return encode_table(encodings, read_table(user_path(rows)) if is_path else pd.DataFrame(rows))
 
 
 def _adjusted(data: Dataset | Corpus, options: DataOptions) -> tuple[Dataset | Corpus, list[str]]:

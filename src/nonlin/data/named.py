@@ -15,7 +15,14 @@ from nonlin.data.corpus import Corpus
 from nonlin.data.dataset import Dataset
 from nonlin.data.draft import Draft, Selection
 from nonlin.data.formats import MAX_FILE_BYTES, Copy, is_archive, read_copy
-from nonlin.data.official import HOUSING, OFFICIAL, SHAKESPEARE, SHAKESPEARE_SHA256, Official
+from nonlin.data.official import (
+    HOUSING,
+    HOUSING_SHA256,
+    OFFICIAL,
+    SHAKESPEARE,
+    SHAKESPEARE_SHA256,
+    Official,
+)
 from nonlin.data.splits import VALIDATION_SHARE, complete
 from nonlin.data.texts import read_corpus, write_corpus
 from nonlin.errors import NonlinError
@@ -50,7 +57,7 @@ def load_housing() -> Dataset:
 
         return housing_draft(_one_file("housing", HOUSING, ["cal_housing.data"], read_rows))
 
-    return cached("housing", "", build, expires=False)
+    return cached("housing", HOUSING_SHA256, build, expires=False)
 
 
 def load_shakespeare() -> Corpus:

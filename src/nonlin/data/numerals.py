@@ -1,7 +1,7 @@
 """Read columns of numbers as spreadsheets spell them: 1.5, 1,5, 1 234,5, $1,234.50 or 12 kg."""
 
 import re
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 Cells = Any
 """A column of text in Arrow's form, with nulls for the empty cells."""
 
-_SAMPLE = 1000
+_SAMPLE = 200
 _SPACERS = " \u00a0\u202f'’"
+_OTHER = {".": ",", ",": "."}
 _GROUPERS = {".": "," + _SPACERS, ",": "." + _SPACERS}
 _NUMBER = {
     mark: rf"[-+−]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{groupers}][0-9]{{3}})+)(?:[{mark}][0-9]*)?"
@@ -35,29 +36,61 @@ def is_number(cell: str) -> bool:
     return bool(_WITH_UNIT.fullmatch(cell))
 
 
-def without_unit(cells: Cells) -> Cells:
-    """Drop a currency sign or a unit that stands beside nearly every number of the column."""
+def are_mostly_numbers(cells: Cells) -> bool:
     sample = sample_of(cells)
-    matches = [match for cell in sample if (match := _WITH_UNIT.fullmatch(cell))]
-    units = {match.groups("") for match in matches} - {("", "")}
-    if len(units) != 1 or 2 * len(matches) <= len(sample):
+    return 2 * sum(map(is_number, sample)) > len(sample)
+
+
+def without_unit(cells: Cells) -> Cells:
+    """Drop a currency sign or a unit that stands beside every number of the column."""
+    sample = sample_of(cells)
+    matches = [match for cell in sample if cell != "0" and (match := _WITH_UNIT.fullmatch(cell))]
+    units = {match.groups("") for match in matches}
+    if len(units) != 1 or units == {("", "")} or 2 * len(matches) <= len(sample):
         return cells
-    before, after = map(re.escape, units.pop())
-    pattern = rf"^(-?){before}([-+−.,0-9].*){after}$".replace("\\\u00a0", "\u00a0")
-    return pc.replace_substring_regex(cells, pattern, r"\1\2")
+    before, after = (rf"\Q{text}\E" for text in units.pop())
+    return pc.replace_substring_regex(cells, rf"^(-?){before}([-+−.,0-9].*){after}$", r"\1\2")
 
 
-def decimal_marks(sample: Sequence[str]) -> tuple[set[str], str | None]:
-    """Return the decimal marks that the cells prove, and a cell such as 1,234 that fits both."""
-    proven, doubtful = set[str](), None
-    for cell in sample:
-        if "." in cell or "," in cell:
-            fits = {mark for mark, number in _NUMBER.items() if re.fullmatch(number, cell)}
-            if len(fits) == 2:
-                doubtful = doubtful or cell
-            else:
-                proven |= fits
-    return proven, doubtful
+@dataclass(frozen=True)
+class Marks:
+    """What the points and commas of a column show."""
+
+    decimal: set[str]
+    """The marks that must be decimal in some cell."""
+    thousands: set[str]
+    """The marks that must stand between thousands in some cell."""
+    doubtful: dict[str, str]
+    """For each mark, a cell such as 1,234 in which it could be either."""
+
+    @staticmethod
+    def of(cells: Cells) -> "Marks":
+        marks = Marks(set(), set(), {})
+        for sign in ".,":
+            sample = sample_of(cells.filter(pc.match_substring(cells, sign)))
+            for cell in sample:
+                fits = [mark for mark, number in _NUMBER.items() if re.fullmatch(number, cell)]
+                if len(fits) == 2:
+                    marks.doubtful.setdefault(sign, cell)
+                elif fits == [sign]:
+                    marks.decimal.add(sign)
+                elif fits:
+                    marks.thousands.add(sign)
+        return marks
+
+    def decimal_mark(self, elsewhere: set[str], separator: str) -> str | None:
+        """Return None where it is in doubt. `elsewhere` has the decimal marks of the file."""
+        own = self.decimal | {_OTHER[sign] for sign in self.thousands}
+        if not self.doubtful:
+            return "," if own == {","} else "."
+        if own:  # One 1,5 does not make thousands of every 12.345.
+            settled = len(own) == 1 and set(self.doubtful) <= own | self.thousands
+            return own.pop() if settled else None
+        if separator == "," and ("." in self.doubtful or not elsewhere):
+            return "."
+        if not elsewhere and separator != ";" and "," not in self.doubtful:
+            return "."
+        return next(iter(elsewhere)) if len(elsewhere) == 1 else None
 
 
 def read_numbers(cells: Cells, mark: str) -> Cells:

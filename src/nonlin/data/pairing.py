@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from nonlin.data.dataset import Array
 from nonlin.data.labels import listed
 from nonlin.errors import NonlinError
 
-_HEAD = 100
+_BEYOND_CHANCE = 20
 
 
 def require_same_rows(inputs: Any, labels: Any, role: str) -> list[str]:
@@ -33,17 +32,23 @@ def require_same_rows(inputs: Any, labels: Any, role: str) -> list[str]:
     return [f"The {role} inputs and labels have different indexes, and are paired by position."]
 
 
-def refuse_labels_among_features(inputs: Any, labels: Any, values: Array, targets: Array) -> None:
-    """`values` and `targets` are the inputs and labels as arrays."""
-    if values.ndim != 2 or values.shape[1] < 2 or targets.ndim > 2:
+def refuse_labels_among_features(inputs: Any, labels: Any) -> None:
+    """Each is a pandas object or an array."""
+    if inputs.ndim != 2 or inputs.shape[1] < 2:
         return
-    names = list(getattr(inputs, "columns", range(values.shape[1])))
     label_names = list(getattr(labels, "columns", [getattr(labels, "name", None)]))
-    found = [name for name in names if isinstance(name, str) and name in label_names]
-    if not found and targets.size == len(targets) > _HEAD // 10:
-        column = targets.reshape(-1, 1)
-        alike = np.flatnonzero(_equal(values[:_HEAD], column[:_HEAD]))
-        found = [names[at] for at in alike if _equal(values[:, [at]], column).all()]
+    found = [
+        name
+        for name in getattr(inputs, "columns", ())
+        if isinstance(name, str) and name in label_names
+    ]
+    if labels.ndim <= 2 and not found:
+        columns = np.asarray(labels).reshape(len(labels), -1)
+        # One of several columns of 0 and 1 is a class, which a feature may well tell.
+        if columns.shape[1] == 1 or (
+            columns.dtype.kind == "f" and not np.isin(columns, (0, 1)).all()
+        ):
+            found = [name for column in columns.T for name in copies_of(column, inputs)]
     if found:
         raise NonlinError(
             f"The labels are still among the features, in column {listed(found)}. Drop it, or "
@@ -51,9 +56,21 @@ def refuse_labels_among_features(inputs: Any, labels: Any, values: Array, target
         )
 
 
-def _equal(values: Array, column: Array) -> Array:
-    """Return, for each column of the values, whether it equals the given one."""
+def copies_of(target: Any, features: Any) -> list[Any]:
+    """Return the names of the columns that hold the target's values, too many for chance."""
+    if len(target) < _BEYOND_CHANCE:
+        return []
+    columns = features.items() if hasattr(features, "items") else enumerate(features.T)
+    return [
+        name
+        for name, column in columns
+        if _equal(column, target, _BEYOND_CHANCE) and _equal(column, target, len(target))
+    ]
+
+
+def _equal(one: Any, other: Any, rows: int) -> bool:
+    first, second = (np.asarray(getattr(each, "iloc", each)[:rows]) for each in (one, other))
     try:
-        return np.asarray((values == column).all(axis=0))
+        return bool((first == second).all())
     except (TypeError, ValueError):  # pandas' NA is neither equal nor unequal.
-        return np.zeros(values.shape[1], bool)
+        return False

@@ -31,7 +31,7 @@ def own_photo(path: Path, size: int | Size | None) -> Draft:
             photo = images.as_shown(image)
     except Exception as error:  # Pillow's decoders raise many kinds.
         raise NonlinError(f"{path} cannot be read: {images.cause_of(error)}.") from None
-    if photo.tobytes() == photo.convert("L").convert("RGB").tobytes():
+    if image.mode != "P" and Image.getmodebase(image.mode) == "L":
         photo = photo.convert("L")
     height, width = _scaled_size(photo, size)
     if (width, height) != photo.size:

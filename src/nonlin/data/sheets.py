@@ -4,6 +4,7 @@ import csv
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -22,6 +23,7 @@ MAX_COLUMNS = 10_000
 
 _SEPARATORS = "\t;|,"  # The comma comes last, as it also occurs within numbers and sentences.
 _HEAD_LINES = 100
+_LONGEST_LINE = 100 * MAX_COLUMNS
 _CELLS_AT_ONCE = 200_000
 
 Row = tuple[int, list[str]]
@@ -43,6 +45,8 @@ def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
             )
         if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"):
             raise NonlinError(f"{path} is a workbook. Save its sheet as CSV.")
+        if path.suffix.lower() in (".gz", ".zip", ".bz2", ".xz", ".zst"):
+            raise NonlinError(f"{path} is compressed. Unpack it first.")
         parquet = path.suffix.lower() in (".parquet", ".pq")
         names, columns, rows = _read_parquet(path) if parquet else _read_separated(path)
     except UnicodeError:
@@ -82,7 +86,9 @@ def _read_parquet(path: Path) -> tuple[list[str], list[Cells], Cells]:
 
 def _read_separated(path: Path) -> tuple[list[str], list[Cells], Cells]:
     with path.open(encoding="utf-8-sig") as file:
-        head = list(islice(file, _HEAD_LINES))
+        head = list(islice(iter(partial(file.readline, _LONGEST_LINE), ""), _HEAD_LINES))
+        if any(len(line) == _LONGEST_LINE for line in head):
+            raise NonlinError(f"{path} has a line of more than {_LONGEST_LINE:,} characters.")
         if head and "\0" in head[0]:
             raise UnicodeError
         separator = max(_SEPARATORS, key=lambda candidate: _regularity(head, candidate))
@@ -183,19 +189,19 @@ def _read_numbers(
     columns: list[Cells], names: list[str], rows: Cells, separator: str, path: Path
 ) -> None:
     """Convert in place. A column that does not show its decimal mark follows the others."""
-    evidence = []
     for at in range(len(columns)):
         columns[at] = numerals.without_unit(columns[at])
-        evidence.append(numerals.decimal_marks(numerals.sample_of(columns[at])))
-    in_file = set[str]().union(*(proven for proven, _ in evidence))
-    for at, (proven, doubtful) in enumerate(evidence):
-        marks = proven or in_file
-        usual = separator == "," or (separator != ";" and "," not in (doubtful or ""))
-        if doubtful and len(marks) != 1 and (proven or not usual):
-            row = rows[pc.index(columns[at], doubtful).as_py()]
+    shown = [numerals.Marks.of(column) for column in columns]
+    in_file = set[str]().union(*(marks.decimal for marks in shown))
+    for at, marks in enumerate(shown):
+        mark = marks.decimal_mark(in_file, separator)
+        if mark is None and numerals.are_mostly_numbers(columns[at]):
+            cell = marks.doubtful.get(",") or marks.doubtful["."]
+            row = rows[pc.index(columns[at], cell).as_py()]
             raise NonlinError(
-                f"In column {names[at]!r} of {path}, row {row} holds {doubtful}, which could have "
-                "decimals or thousands. Save the table with commas between its cells, decimal "
-                "points, and no marks between thousands."
+                f"In column {names[at]!r} of {path}, row {row} "
+                f"holds {cell}, which could have decimals or thousands. Save the table with commas "
+                "between its cells, decimal points, and no marks between thousands."
             )
-        columns[at] = numerals.read_numbers(columns[at], "," if marks == {","} else ".")
+        if mark:
+            columns[at] = numerals.read_numbers(columns[at], mark)

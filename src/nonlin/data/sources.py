@@ -185,7 +185,7 @@ def _packed_draft(place: Path, scratch: Path) -> Draft:
         raise NonlinError(
             f"{place} has no class folders, and no files of CIFAR or MNIST. Images go unpacked in "
             "a folder for each class, as in cat/1.jpg and dog/1.jpg. For a table or one photo, "
-            "give the file itself."
+            "give the file itself; for texts, pass --task text."
         )
     if not copy.altered:
         return named.official_draft(copy)

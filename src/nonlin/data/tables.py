@@ -1,7 +1,6 @@
 """A table with a target column: from a file, a DataFrame, or a DataFrame for each split."""
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,17 +8,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nonlin.data.columns import categories_in, cell_name, numbers_in
+from nonlin.data.columns import (
+    categories_in,
+    cell_name,
+    numbers_in,
+    plain_name,
+    positions_of,
+    required_numbers,
+    texts_in,
+)
 from nonlin.data.dataset import Array
 from nonlin.data.draft import Draft, Selection
 from nonlin.data.features import encoded
 from nonlin.data.labels import listed
+from nonlin.data.pairing import copies_of
 from nonlin.data.sheets import require_within_limits
 from nonlin.data.splits import complete, cut, permutation
 from nonlin.data.targets import require_spread, task_of_column
-from nonlin.errors import NonlinError, suggest
+from nonlin.errors import NonlinError
 
 MIN_ROWS = 10
+_NO_CLASS = r"(?i)nan|n/?a|<na>|\?|#n/a|#[a-z/0]+[!?]"
 _SUMMARY = r"(?i)(?:grand )?(?:totals?|sum|mean|average)\W*"
 
 
@@ -36,7 +45,8 @@ def table_draft(
     features = table.iloc[:, [at for at in range(table.shape[1]) if at not in positions]]
     _refuse_summary_row(table, targets[0])
     for column in targets:
-        refuse_copy(features, column)
+        if copies := copies_of(column, features):
+            raise NonlinError(f"Column {copies[0]!r} is a copy of the target. Remove it.")
     return encoded(_labelled(draft, targets, task), features)
 
 
@@ -45,7 +55,7 @@ def joined(name: str, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     train = tables["train"]
     require_within_limits(sum(map(len, tables.values())), train.shape[1], name)
     for role, table in tables.items():
-        if odd := set(map(_plain, table.columns)) ^ set(map(_plain, train.columns)):
+        if odd := set(map(plain_name, table.columns)) ^ set(map(plain_name, train.columns)):
             raise NonlinError(
                 f"The train and {role} sets differ in the columns {listed(sorted(odd))}."
             )
@@ -60,20 +70,11 @@ def joined(name: str, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(alike, names=["split", "row"])
 
 
-def refuse_copy(features: pd.DataFrame, target: pd.Series) -> None:
-    for name, column in features.items():
-        head = column.iloc[:100].tolist()
-        if repr(head) == repr(target.iloc[:100].tolist()) and column.equals(target):
-            raise NonlinError(f"Column {name!r} is a copy of the target. Remove it.")
-
-
-def _plain(name: object) -> str:
-    return " ".join(unicodedata.normalize("NFC", str(name)).casefold().split())
-
-
 def _by_name(table: pd.DataFrame) -> pd.DataFrame:
     """Sort the columns, so that their order in the file does not matter."""
-    return table.iloc[:, sorted(range(table.shape[1]), key=lambda at: _plain(table.columns[at]))]
+    return table.iloc[
+        :, sorted(range(table.shape[1]), key=lambda at: plain_name(table.columns[at]))
+    ]
 
 
 def _target_positions(title: str, names: list[Any], target: Any) -> list[int]:
@@ -83,20 +84,7 @@ def _target_positions(title: str, names: list[Any], target: Any) -> list[int]:
             f"Say which column of {title} to predict, with --target (target=). "
             f"Its columns are {listed(names, 30)}."
         )
-    positions = []
-    for each in wanted:
-        found = [at for at, name in enumerate(names) if name == each] or [
-            at for at, name in enumerate(names) if _plain(name) == _plain(each)
-        ]
-        if not found:
-            raise NonlinError(
-                f"{title} has no column {each!r}.{suggest(str(each), map(str, names))} "
-                f"Its header names {listed(names, 30)}."
-            )
-        if len(found) > 1:
-            raise NonlinError(f"{title} has {len(found)} columns called {each!r}. Rename one.")
-        positions += found
-    return positions
+    return positions_of(title, names, wanted)
 
 
 def _split(name: str, lengths: dict[str, int]) -> Draft:
@@ -128,26 +116,27 @@ def _refuse_summary_row(table: pd.DataFrame, target: pd.Series) -> None:
 
 def _labelled(draft: Draft, targets: Sequence[pd.Series], task: str | None) -> Draft:
     fit, first = draft.fit.rows, targets[0]
-    as_numbers = (
-        first.astype(object) if task == "regression" and first.dtype == "category" else first
-    )
-    numbers = [numbers_in(column, fit) for column in (as_numbers, *targets[1:])]
-    for column, values in zip(targets, numbers, strict=True):
-        _require_filled(
-            column, categories_in(column)[0] < 0 if values is None else np.isnan(values)
-        )
+    if len(targets) > 1 and task == "classification":
+        raise NonlinError("Classification takes one target column.")
     notes: list[str] = []
-    if len(targets) > 1:
-        if task == "classification":
-            raise NonlinError("Classification takes one target column.")
-        task = "regression"
-    elif task is None and numbers[0] is not None:
+    if task == "regression" or len(targets) > 1:
+        task, numbers = "regression", [required_numbers(column, fit) for column in targets]
+    else:
+        numbers = [] if (values := numbers_in(first, fit)) is None else [values]
+    for column, values in zip(targets, numbers, strict=False):
+        _require_filled(column, np.isnan(values))
+    if task is None and numbers:
         task, notes = task_of_column(numbers[0][fit], first.name)
     if task == "regression":
-        classes, labels = tuple[str, ...](), _quantities(targets, numbers, fit)
+        for column, values in zip(targets, numbers, strict=True):
+            require_spread(values[fit, None], f"The target {column.name!r} is")
+        classes, labels = tuple[str, ...](), np.stack(numbers, axis=1)
     else:
-        classes, labels = _classes(first, numbers[0])
-        notes += _check_classes(first, classes, labels[fit])
+        names, codes = (
+            _numbered_classes(first, numbers[0]) if numbers else _named_classes(first, fit)
+        )
+        classes, labels, notes_on_classes = _trained_first(first, names, codes, fit)
+        notes += notes_on_classes
     parts = {role: replace(part, labels=labels[part.rows]) for role, part in draft.parts.items()}
     task = task or "classification"
     return replace(draft, classes=classes, parts=parts, task=task, notes=draft.notes + notes)
@@ -162,51 +151,45 @@ def _require_filled(column: pd.Series, empty: Array) -> None:
         )
 
 
-def _quantities(targets: Sequence[pd.Series], numbers: list[Array | None], fit: Array) -> Array:
-    columns = []
-    for column, values in zip(targets, numbers, strict=True):
-        if values is None:
-            position = int(pd.to_numeric(column.astype(str), errors="coerce").isna().argmax())
-            raise NonlinError(
-                f"Regression needs numbers, but {cell_name(column, position)} holds "
-                f"{str(column.iloc[position])!r:.60}."
-            )
-        require_spread(values[fit, None], f"The target {column.name!r} is")
-        columns.append(values)
-    return np.stack(columns, axis=1)
-
-
-def _classes(column: pd.Series, numbers: Array | None) -> tuple[tuple[str, ...], Array]:
-    if numbers is None:
-        codes, texts = categories_in(column)
-        names, places = np.unique(texts.to_numpy(object), return_inverse=True)
-        return tuple(names), places[codes]
+def _numbered_classes(column: pd.Series, numbers: Array) -> tuple[list[str], Array]:
     if (fractional := np.mod(numbers, 1) > 0).any():
         position = int(fractional.argmax())
         raise NonlinError(
             f"Classes are names or whole numbers, but {cell_name(column, position)} holds "
             f"{numbers[position]:g}. For quantities, the task is regression."
         )
-    values, labels = np.unique(numbers, return_inverse=True)
-    return tuple(str(int(value)) for value in values), labels
+    values, codes = np.unique(numbers, return_inverse=True)
+    return [str(int(value)) for value in values], codes
 
 
-def _check_classes(column: pd.Series, classes: tuple[str, ...], fitted: Array) -> list[str]:
-    counts = np.bincount(fitted, minlength=len(classes))
-    if np.count_nonzero(counts) < 2:
+def _named_classes(column: pd.Series, fit: Array) -> tuple[list[str], Array]:
+    """Sort the classes, and spell each as its first training row does."""
+    codes, keys, _ = categories_in(column)
+    unknown = keys.str.fullmatch(_NO_CLASS).to_numpy(bool)
+    _require_filled(column, np.append(unknown, True)[codes])
+    ranks = np.argsort(np.argsort(keys.to_numpy(object)))[codes]
+    rows = np.concatenate([fit, np.arange(len(column))])
+    spellings, texts = texts_in(column.iloc[rows[np.unique(ranks[rows], return_index=True)[1]]])
+    return texts[spellings].tolist(), ranks
+
+
+def _trained_first(
+    column: pd.Series, names: list[str], codes: Array, fit: Array
+) -> tuple[tuple[str, ...], Array, list[str]]:
+    """Put classes with no training row last, where they cannot renumber the others."""
+    trained = np.bincount(codes[fit], minlength=len(names)) > 0
+    if trained.sum() < 2:
         raise NonlinError(
-            f"The target {column.name!r} is {classes[fitted[0]]!r} in every training row; "
+            f"The target {column.name!r} is {names[trained.argmax()]!r} in every training row; "
             "two classes are the fewest."
         )
-    if np.count_nonzero(counts) > len(fitted) / 2:
+    if trained.sum() > len(fit) / 2:
         raise NonlinError(
-            f"The target {column.name!r} has {len(classes):,} different values in "
-            f"{len(column):,} rows, too many for classes: {listed(classes, 4)}."
+            f"The target {column.name!r} has {len(names):,} different values in "
+            f"{len(column):,} rows, too many for classes: {listed(names, 4)}."
         )
-    notes = []
-    if unseen := [name for name, count in zip(classes, counts, strict=True) if not count]:
-        notes.append(f"No training row has the class {listed(unseen)}.")
-    spellings: dict[str, str] = {}
-    if twins := [name for name in classes if spellings.setdefault(_plain(name), name) != name]:
-        notes.append(f"These classes differ from another only in case or spaces: {listed(twins)}.")
-    return notes
+    order = np.argsort(~trained, kind="stable")
+    classes = tuple(names[code] for code in order)
+    unseen = classes[trained.sum() :]
+    notes = [f"No training row has the class {listed(unseen)}."] if unseen else []
+    return classes, np.argsort(order)[codes], notes

@@ -32,12 +32,13 @@ def task_of_labels(labels: Array, are_images: bool) -> tuple[str, list[str]]:
         return "regression", []
     if len(values) <= _FEW_CLASSES:
         return "classification", []
-    scarce = np.median(counts) < _ROWS_OF_A_CLASS
-    if scarce and not are_images and not _are_codes(values):
+    are_codes = _are_codes(values)
+    if are_codes and counts.min() > 1:
+        return "classification", []
+    if counts.min() > 1 or ((are_images or are_codes) and np.median(counts) > 1):
+        return _guess("classification", "The labels", values)
+    if counts.mean() < _ROWS_OF_A_CLASS and not are_images and not are_codes:
         return _guess("regression", "The labels", values)
-    if np.median(counts) > 1 and (are_images or _are_codes(values) or counts.min() > 1):
-        even = are_images or counts.min() > 1
-        return ("classification", []) if even else _guess("classification", "The labels", values)
     raise _doubt("The labels", values)
 
 

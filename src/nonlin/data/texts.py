@@ -3,6 +3,7 @@
 import hashlib
 import json
 import sys
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -37,7 +38,7 @@ def is_text_folder(folder: Path) -> bool:
     for name in files_in(folder):
         if is_image_name(name):
             return False
-        size = (folder / name).stat().st_size
+        size = (folder / name).stat().st_size if (folder / name).exists() else 0
         lead += size if is_text_name(name) else -size
     return lead > 0
 
@@ -138,9 +139,12 @@ def _code_points(files: Sequence[Path]) -> Iterator[Array]:
 def _pieces(path: Path) -> Iterator[str]:
     try:
         with path.open(encoding="utf-8-sig") as file:
-            while text := file.read(_CHUNK):
+            while text := file.read(_CHUNK) + file.readline(_CHUNK):
                 if "\0" in text:
-                    raise UnicodeError
-                yield text
+                    raise NonlinError(
+                        f"{path} holds NUL characters, as UTF-16 and binary files do. "
+                        "Save it as UTF-8 text."
+                    )
+                yield unicodedata.normalize("NFC", text)  # macOS stores accents apart.
     except UnicodeError:
         raise NonlinError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
