@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 
+import mpmath
 import numpy as np
 import pytest
 import torch
@@ -162,8 +163,32 @@ def test_the_same_kind_of_thing_comes_back():
     assert f(np.ma.array([1.0, 2.0], mask=[True, False])).tolist() == [None, 2]
     assert not np.shares_memory(f(X), X)
     assert get("exp")(np.float32(100)) == np.inf
-    with pytest.raises(NonlinError, match="1 or 2"):
-        f.derivative(1.0, order=3)
+    with pytest.raises(NonlinError, match="from 1 to 8"):
+        f.derivative(1.0, order=9)
+
+
+@pytest.mark.parametrize("order", [3, 4, 8])
+def test_derivatives_of_higher_order(order):
+    right = [float(mpmath.diff(lambda z: z * mpmath.ncdf(z), x, order)) for x in X[::5]]
+    for x in X[::5], X[::5].tolist(), torch.tensor(X[::5]):
+        np.testing.assert_allclose(get("gelu").derivative(x, order), right, rtol=1e-9)
+
+
+def test_the_fingerprint_says_what_is_computed_and_nothing_else():
+    same = "leaky_relu(0.2)", "Mine: x if x > 0 else 0.2*x", "x if x > 0 else c*x; c=1/5"
+    assert len({get(text).fingerprint for text in same}) == 1
+    different = (
+        "leaky_relu(0.25)", "prelu", "prelu(0.1)", "nn.PReLU(8)", "prelu(learn(0.25, low=0))",
+        "rrelu", get("rrelu").formula.text, "cubic_spline", "cubic_spline(smoothness=1)",
+    )  # fmt: skip
+    assert len({get(text).fingerprint for text in different}) == len(different)
+
+
+def test_which_functions_are_piecewise_linear():
+    linear = "relu prelu abs hard_tanh step linear_spline (x+|x|)/2 x*(x>0) max(x,x/3) clip(x,0,6)"
+    assert all(get(text).is_piecewise_linear for text in linear.split())
+    curved = "relu2 hard_swish elu spline cubic_spline learnable_spline(start=relu) smelu(1e-6)"
+    assert not any(get(text).is_piecewise_linear for text in curved.split())
 
 
 def test_small_inputs_load_nothing_heavy():

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.heavy
 TRAIN_AND_SAVE = """
 import keras
 import numpy as np
+import pytest
 
 import nonlin
 
@@ -19,9 +20,20 @@ x = np.random.default_rng(0).normal(size=(64, 4)).astype("float32")
 keras.utils.set_random_seed(0)
 
 for f in map(nonlin.get, nonlin.names()):
-    dense = keras.layers.Dense(4, f, kernel_initializer="identity")
+    given = f.keras_layer() if f.formula.learned else f
+    dense = keras.layers.Dense(4, given, kernel_initializer="identity")
     result = keras.ops.convert_to_numpy(dense(x))
     np.testing.assert_allclose(result, f(x.astype(float)), rtol=1e-4, atol=1e-5, err_msg=f.label)
+
+# Keras would never train a bare function's parameters. The advice leads to what it does train.
+prelu = nonlin.get("prelu")
+for layer in keras.layers.Dense(4, prelu), keras.layers.Activation(prelu):
+    with pytest.raises(nonlin.NonlinError, match="keras_layer"):
+        layer(x)
+model = keras.Sequential([keras.Input([4]), keras.layers.Dense(4, prelu.keras_layer())])
+model.compile(keras.optimizers.SGD(0.1), "mse")
+model.train_on_batch(x, x)
+assert model.layers[0].activation.get_weights()[0] != 0.25
 
 # One step of plain descent on the mean output shows the gradients, where exp(x) overflows too.
 elu = nonlin.get("x if x > 0 else a*(exp(x) - 1); a=learn(1, per_channel=True)").keras_layer()

@@ -1,25 +1,32 @@
-"""`Activation`: a formula with a name, and all that one can do with it."""
+"""`Activation`: a formula with a name, and all that one can do with it.
+
+PyTorch, Keras and charts are built on this class. The methods that lead to them import them when
+called, so that looking a function up waits for none of them.
+"""
 
 import math
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from nonlin.catalogue.arrays import evaluate
+from nonlin.catalogue import arrays
 from nonlin.catalogue.definition import Definition
-from nonlin.catalogue.families import FAMILY_OF
+from nonlin.catalogue.families import DEFINITIONS, FAMILY_OF
 from nonlin.catalogue.standalone import standalone_code
 from nonlin.errors import NonlinError, suggest
 from nonlin.formula import Formula, Parameter, Value, parse
-from nonlin.formula.parameters import assignment
+from nonlin.formula.parameters import assignment, initial
 from nonlin.formula.statements import checked_label
+from nonlin.formula.tree import ZERO
 
 if TYPE_CHECKING:
     from nonlin.catalogue.properties import Properties
     from nonlin.nn import ActivationModule, Gated
 
+MAX_ORDER = 8  # each derivative is a few times the size of the last
 _LONGEST_TYPESET = 3000  # operations and operands in a derivative that is still written out
 
 
@@ -42,13 +49,29 @@ class Activation:
 
     def __call__(self, x: Any) -> Any:
         """The value at a number, a list, or an array of NumPy, PyTorch, JAX or Keras."""
-        return evaluate(self, x, 0)
+        if self.formula.learned and _is_called_by_keras():
+            raise NonlinError(
+                f"{self.label} has parameters to learn, and Keras trains only those of a layer. "
+                f"Pass nonlin.get({self.spec!r}).keras_layer() in its place."
+            )
+        return self._evaluate(x, 0)
 
     def derivative(self, x: Any, order: int = 1) -> Any:
-        """The first or second derivative, as the same kind of array as `x`."""
-        if order not in (1, 2):
-            raise NonlinError(f"The order of a derivative must be 1 or 2, not {order!r}.")
-        return evaluate(self, x, int(order))
+        """A derivative of this order, as the same kind of array as `x`."""
+        if order not in range(1, MAX_ORDER + 1):
+            raise NonlinError(f"The order of a derivative is from 1 to {MAX_ORDER}, not {order!r}.")
+        return self._evaluate(x, int(order))
+
+    def _evaluate(self, x: Any, order: int) -> Any:
+        if (torch := sys.modules.get("torch")) and isinstance(x, torch.Tensor):
+            from nonlin.nn import functional
+
+            return functional.evaluate(self.formula, x, order)
+        if not order and type(x).__module__.startswith(("keras.", "tensorflow.")):
+            from nonlin import keras
+
+            return keras.apply(self, x)
+        return arrays.evaluate(self.formula, x, order)
 
     @property
     def label(self) -> str:
@@ -63,6 +86,24 @@ class Activation:
         defaults = self._definition.defaults
         changed = [assignment(name, v) for name, v in self._values.items() if v != defaults[name]]
         return self._definition.name + (f"({', '.join(changed)})" if changed else "")
+
+    @property
+    def fingerprint(self) -> str:
+        """Text that says what it computes and learns, whatever its name or label."""
+        slopes = f"; random slopes in {self.random_slopes}" if self.random_slopes else ""
+        return self.formula.written_out.text + slopes
+
+    @property
+    def random_slopes(self) -> tuple[float, float] | None:
+        """The range from which RReLU draws its slopes in training; None for other functions."""
+        if self.name != "rrelu" or self.formula.learned:
+            return None
+        return initial(self._values["lower"]), initial(self._values["upper"])
+
+    @property
+    def is_piecewise_linear(self) -> bool:
+        """Whether the second derivative is zero almost everywhere, whatever is learned."""
+        return self.formula.derivative().derivative().stable is ZERO
 
     @property
     def name(self) -> str | None:
@@ -138,7 +179,7 @@ class Activation:
         """Range, limits, kinks, smoothness and so on, computed from the formula."""
         from nonlin.catalogue.properties import properties_of
 
-        return properties_of(self)
+        return properties_of(self.equation)
 
     def plot(self, path: Any = None, **options: Any) -> Any:
         """Chart the function and its derivative, and save the figure if a path is given."""
@@ -160,21 +201,21 @@ class Activation:
 
     def keras_layer(self, **options: Any) -> Any:
         """A Keras 3 layer, which trains any learned parameters."""
-        from nonlin.catalogue import keras_layer
+        from nonlin import keras
 
-        return keras_layer.ActivationLayer(self, **options)
+        return keras.ActivationLayer(self, **options)
 
     def get_config(self) -> dict[str, Any]:
         """What Keras saves of an activation."""
-        from nonlin.catalogue import keras_layer
+        from nonlin import keras
 
-        return keras_layer.config_of(self)
+        return keras.config_of(self)
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Activation":
-        from nonlin.catalogue import keras_layer
+        from nonlin import keras
 
-        return keras_layer.from_config(config)
+        return keras.from_config(config)
 
     def _repr_html_(self) -> str:
         from nonlin.reference.entry import notebook_html
@@ -191,13 +232,21 @@ class Activation:
         return f"Activation({self.spec!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.spec, self.label)
+        if self._definition:
+            return _named, (self.name, self.parameters, self._label)
+        return Activation, (self.formula, self._label)
 
 
-def _unpickle(spec: str, label: str) -> Activation:
-    from nonlin.catalogue.lookup import get
+def _named(name: str, values: Mapping[str, Value], label: str | None) -> Activation:
+    return Activation.named(DEFINITIONS[name], values, label)
 
-    return get(spec).with_label(label)
+
+def _is_called_by_keras() -> bool:
+    """Whether a Keras layer is calling an activation: its tensors are those of its back end."""
+    torch = sys.modules.get("torch")
+    if "keras" not in sys.modules or (torch and torch.compiler.is_compiling()):
+        return False
+    return str(sys._getframe(2).f_globals.get("__name__")).startswith("keras.")
 
 
 def _value(name: str, given: object) -> Value:

@@ -1,16 +1,13 @@
-"""An activation applied to whatever holds the numbers. The same kind of thing comes back."""
+"""A formula applied to numbers, lists, and NumPy or JAX arrays. The same kind comes back."""
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nonlin.errors import NonlinError
 from nonlin.formula import Formula, Functions
-
-if TYPE_CHECKING:
-    from nonlin.catalogue.activation import Activation
 
 KERNEL_SIZE = 1 << 16  # smaller arrays never wait for a compiler
 _TINY_SIZE = 16  # up to here a loop in Python is quicker than NumPy's calls
@@ -19,13 +16,11 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _WORKING_TYPES = {"e": "float32", "f": "float32", **dict.fromkeys("dg?bBhHiIlLqQ", "float64")}
 
 
-def evaluate(activation: "Activation", x: Any, order: int) -> Any:
+def evaluate(formula: Formula, x: Any, order: int) -> Any:
     """The value (order 0) or a derivative, with learned parameters at their initial values."""
-    if (torch := sys.modules.get("torch")) and isinstance(x, torch.Tensor):
-        from nonlin.nn import functional
-
-        return functional.evaluate(activation.formula, x, order)
-    formula, kind = activation.formula.frozen(), type(x)
+    formula, kind = formula.frozen(), type(x)
+    while order > 1:
+        formula, order = formula.derivative(), order - 1
     if kind is np.ndarray:
         return _on_array(formula, x, order)
     if kind is float or (kind is int and abs(x) <= sys.float_info.max):
@@ -40,10 +35,6 @@ def evaluate(activation: "Activation", x: Any, order: int) -> Any:
         from nonlin.catalogue import jax_arrays
 
         return jax_arrays.evaluate(formula, x, order)
-    if not order and kind.__module__.partition(".")[0] in ("keras", "tensorflow"):
-        from nonlin.catalogue import keras_layer
-
-        return keras_layer.apply(activation, x)
     return _on_array_like(formula, x, order)
 
 

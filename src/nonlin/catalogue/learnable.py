@@ -1,21 +1,22 @@
 """Ready-made learnable activations, named with options: `cubic_spline(start=gelu, knots=9)`."""
 
 import math
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 from nonlin.catalogue import learnable_shapes as shapes
 from nonlin.catalogue.activation import Activation
+from nonlin.catalogue.families import LIBRARY
 from nonlin.errors import NonlinError, suggest
 from nonlin.formula import Formula, Parameter, Value
 from nonlin.formula.operators import plain
 from nonlin.formula.printing import number_text
 from nonlin.formula.reader import read
-from nonlin.formula.statements import checked_label
+from nonlin.formula.statements import lone_call
+from nonlin.formula.tokens import tokenize
 
 MAX_KNOTS = 129
 
@@ -27,7 +28,8 @@ _NUMBERS: dict[str, tuple[str, Callable[[float], bool]]] = {
 }
 _COMMON = {"span": 4, "per_channel": False}
 _SPLINE = {"smoothness": 0, **_COMMON}
-_CALL = re.compile(r"(?:([^:]*):)?([\w -]+)(?:\((.*)\))?")
+
+Get: TypeAlias = Callable[[Any], Activation]  # `nonlin.get`, which reads the option `start`
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Kind:
         raise NonlinError(f"{self.name} takes options only by itself, not inside a formula.")
 
     def formula(self, values: Mapping[str, Value]) -> Formula:
-        return ReadyMade(self, {}).formula
+        return ReadyMade(self, {}, _default_start).formula
 
 
 KINDS = (
@@ -94,10 +96,10 @@ LEARNABLE = {plain(name): kind for kind in KINDS for name in (kind.name, *kind.a
 class ReadyMade(Activation):
     """An activation whose formula and initial values follow from its `options`."""
 
-    def __init__(self, kind: Kind, options: Mapping[str, Any], label: str | None = None) -> None:
-        self._kind = kind
+    def __init__(self, kind: Kind, options: Mapping[str, Any], get: Get) -> None:
+        self._kind, self._get = kind, get
         given = {**kind.options, **options}
-        self.options = {name: _checked(kind, name, value) for name, value in given.items()}
+        self.options = {name: _checked(kind, name, value, get) for name, value in given.items()}
         shaping = self.options.keys() & {"start", "span", "knots"}
         text, initial = kind.shape(**{name: self.options[name] for name in shaping})
         # Rounded, so that the last digits of a fit do not differ between machines.
@@ -108,7 +110,7 @@ class ReadyMade(Activation):
             )
             for name, value in initial.items()
         }  # fmt: skip
-        super().__init__(read(text, given=learned).formula, label)
+        super().__init__(read(text, given=learned).formula)
 
     @cached_property
     def spec(self) -> str:
@@ -119,6 +121,10 @@ class ReadyMade(Activation):
             if value != self._kind.options[name]
         ]
         return self._kind.name + (f"({', '.join(changed)})" if changed else "")
+
+    @property
+    def fingerprint(self) -> str:
+        return super().fingerprint + (f"; smoothness={self.smoothness}" if self.smoothness else "")
 
     @property
     def name(self) -> str:
@@ -156,33 +162,31 @@ class ReadyMade(Activation):
 
     def with_parameters(self, /, **values: Any) -> Activation:
         """The same function with other options, or with other values for its parameters."""
-        return _made(self._kind, self.options | values)
+        return _made(self._kind, self.options | values, self._get)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ReadyMade, (self._kind, self.options, self._get), {"_label": self._label}
 
 
-def ready_made(text: str) -> Activation | None:
+def ready_made(text: str, get: Get) -> Activation | None:
     """The activation, if the text is just one of these names with its options and any label."""
-    call = _CALL.fullmatch(text)
-    if not call or not (kind := LEARNABLE.get(plain(re.sub("[ -]", "", call[2])))):
+    if not (call := lone_call(text, LEARNABLE)):
         return None
-    options: dict[str, str] = {}
-    for argument in _arguments(call[3] or ""):
-        if argument is None:
-            return None
-        named = re.fullmatch(r"(\w+) ?=(?!=) ?(.*)", argument)
-        name, value = (named[1].lower(), named[2]) if named else ("", argument)
-        if not name and value != "x":
-            if "x" in re.findall(r"\w+", value):
+    kind, options = LEARNABLE[call.name], {}
+    for name, value in call.arguments:
+        if name.lower() in options:
+            raise NonlinError(f"{kind.name} is given {name!r} twice.")
+        if name:
+            options[name.lower()] = value
+        elif value != "x":
+            if any(token.text == "x" for token in tokenize(value)):
                 return None  # a call inside a formula
             raise NonlinError(f"{kind.name} takes options by name, as in {kind.name}(start=gelu).")
-        if name in options:
-            raise NonlinError(f"{kind.name} is given {name!r} twice.")
-        options[name] = value.strip("'\"")
-    options.pop("", None)
-    return _made(kind, options).with_label(checked_label(call[1] or text))
+    return _made(kind, options, get).with_label(call.label or text)
 
 
-def _made(kind: Kind, given: Mapping[str, Any]) -> Activation:
-    made = ReadyMade(kind, {name: value for name, value in given.items() if name in kind.options})
+def _made(kind: Kind, given: Mapping[str, Any], get: Get) -> Activation:
+    made = ReadyMade(kind, {name: given[name] for name in given if name in kind.options}, get)
     values = {name: value for name, value in given.items() if name not in kind.options}
     for name in values.keys() - made.parameters.keys():
         advice = suggest(name, kind.options) or f" It has {', '.join(kind.options)}."
@@ -195,22 +199,11 @@ def _made(kind: Kind, given: Mapping[str, Any]) -> Activation:
     return changed
 
 
-def _arguments(text: str) -> Iterator[str | None]:
-    """Split at the commas outside brackets. None says that the call ends before the text does."""
-    depth = start = 0
-    for position, character in enumerate(text + ","):
-        depth += (character in "([{") - (character in ")]}")
-        if depth < 0 or (depth and position == len(text)):
-            yield None
-        elif character == "," and not depth:
-            if argument := text[start:position].strip():
-                yield argument
-            start = position + 1
-
-
-def _checked(kind: Kind, name: str, given: Any) -> Any:
+def _checked(kind: Kind, name: str, given: Any, get: Get) -> Any:
     if name == "start":
-        return _start(kind, given)
+        if isinstance(given, str) and given.lower().count("start") > 4:
+            raise NonlinError(f"The start of {kind.name} is nested too deep.")
+        return get(given)
     wanted, holds = _NUMBERS[name]
     with suppress(TypeError, ValueError):
         number = float({"true": 1, "false": 0}.get(str(given).lower(), given))
@@ -219,9 +212,5 @@ def _checked(kind: Kind, name: str, given: Any) -> Any:
     raise NonlinError(f"In {kind.name}, {name} must be {wanted}, not {str(given)[:40]!r}.")
 
 
-def _start(kind: Kind, given: Any) -> Activation:
-    from nonlin.catalogue.lookup import get
-
-    if isinstance(given, str) and given.lower().count("start") > 4:
-        raise NonlinError(f"The start of {kind.name} is nested too deep.")
-    return get(given)
+def _default_start(text: str) -> Activation:
+    return Activation(read(text, LIBRARY).formula)

@@ -1,6 +1,5 @@
 """From a name or a formula to an `Activation`."""
 
-import re
 from functools import lru_cache
 
 from nonlin.catalogue.activation import Activation
@@ -8,9 +7,8 @@ from nonlin.catalogue.families import DEFINITIONS, LIBRARY
 from nonlin.catalogue.learnable import KINDS, LEARNABLE, ready_made
 from nonlin.errors import NonlinError
 from nonlin.formula import Value
-from nonlin.formula.operators import plain
 from nonlin.formula.reader import read
-from nonlin.formula.statements import check_length, on_one_line
+from nonlin.formula.statements import as_name, check_length, on_one_line
 
 
 def names() -> list[str]:
@@ -38,9 +36,9 @@ def get(spec: str | Activation, /, **parameters: Value | str) -> Activation:
 def _from_text(text: str) -> Activation:
     check_length(text)
     typed = on_one_line(text)
-    if definition := LIBRARY.get(plain(re.sub(r"(?<=\w)[- ](?=\w)", "", typed))):
+    if definition := LIBRARY.get(as_name(typed)):
         return Activation.named(definition, {}, typed)
-    if learnable := ready_made(typed):
+    if learnable := ready_made(typed, get):
         return learnable
     reading = read(text, {**LIBRARY, **LEARNABLE})
     for name in reading.unused:

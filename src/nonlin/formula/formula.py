@@ -13,7 +13,7 @@ from nonlin.formula.latex import to_latex
 from nonlin.formula.parameters import Parameter, Value, assignment, initial
 from nonlin.formula.printing import to_text
 from nonlin.formula.stable import finalise, stabilise, stabilise_numbers
-from nonlin.formula.tree import Node, number
+from nonlin.formula.tree import Node, number, substitute
 
 _LONGEST_PRINTED = 100_000  # operations and operands
 
@@ -42,12 +42,14 @@ class Formula:
         return to_latex(self._printable)
 
     @cached_property
+    def written_out(self) -> "Formula":
+        """The same formula with numbers in place of its fixed parameters."""
+        return Formula(substitute(self.tree, self._fixed), {p.name: p for p in self.learned})
+
+    @cached_property
     def stable(self) -> Node:
         """The tree as it is computed: fixed parameters filled in, and in stable forms."""
-        fixed = {
-            name: number(v) for name, v in self.parameters.items() if not isinstance(v, Parameter)
-        }
-        return stabilise_numbers(self.tree, fixed)
+        return stabilise_numbers(self.tree, self._fixed)
 
     def derivative(self, wrt: str = "x") -> "Formula":
         """The derivative with respect to x or to a parameter. It has the same parameters."""
@@ -116,6 +118,10 @@ class Formula:
             raise NonlinError("This derivative is too long to write out.")
         return self.tree
 
+    @property
+    def _fixed(self) -> dict[str, Node]:
+        return {k: number(v) for k, v in self.parameters.items() if not isinstance(v, Parameter)}
+
     @cached_property
     def _initial(self) -> dict[str, float]:
         return {name: initial(value) for name, value in self.parameters.items()}
@@ -140,6 +146,4 @@ class Formula:
         return f"Formula({self.text!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from nonlin.formula.reader import parse
-
-        return parse, (self.text,)
+        return Formula, (self.tree, dict(self.parameters))

@@ -3,15 +3,19 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import NamedTuple
 
 from nonlin.errors import NonlinError
+from nonlin.formula.operators import plain
 from nonlin.formula.tokens import CLOSING, OPENING, Token, tokenize
 
 MAX_LENGTH = 10_000
 
 _PYTHON_HEAD = re.compile(r"\s*(?:lambda\s+([A-Za-z]\w*)|def\s+(\w+)\(\s*([A-Za-z]\w*)\s*\))\s*")
+_QUOTED = re.compile(r"""(?<!approximate=)(?<!\()(['"])([^'"]*)\1(?= ?[,)])""")  # start='gelu'
 # The colons of `x > 0 ? x : 0`, `x > 0: x` and `else: 0` end no label.
 _CHOICE = re.compile(r"\b[a-z]\s*[<>≤≥]=?\s*[-−]?[\d.]+[\s)]*(\?|:|$)|\b(else|otherwise)\s*$")
 
@@ -73,6 +77,38 @@ def outline(text: str) -> Outline:
     return found
 
 
+class Call(NamedTuple):
+    """`label: name(a, key=b)`, with each argument as it was typed. A positional key is ""."""
+
+    label: str
+    name: str
+    arguments: list[tuple[str, str]]
+
+
+def lone_call(text: str, names: Container[str]) -> Call | None:
+    """Split text that is only one of these `plain` names, with any label and arguments."""
+    head, bracket, rest = text.rpartition(":")[2].partition("(")
+    if (name := as_name(head)) not in names:
+        return None
+    source = bracket + _QUOTED.sub(r"\2", rest)
+    tokens = tokenize(source)
+    depths = list(accumulate((t.kind in OPENING) - (t.kind in CLOSING) for t in tokens))
+    if depths and (depths[-1] or not all(depths[:-1])):
+        return None  # the call is left open, or the formula goes on after it
+    arguments = []
+    for parts in _statements(tokens[1:-1], separators=(",",)):
+        is_named = [token.kind for token in parts[:2]] == ["name", "="]
+        first = tokens.index(parts[0]) + (1 if is_named else -1)
+        typed = source[tokens[first].start + 1 : tokens[tokens.index(parts[-1]) + 1].start]
+        arguments.append((parts[0].text if is_named else "", typed.strip()))
+    return Call(text.rpartition(":")[0], name, arguments)
+
+
+def as_name(text: str) -> str:
+    """The `plain` form of a name that may be typed as several words: Leaky-ReLU, leaky relu."""
+    return plain(re.sub(r"(?<=\w)[- ](?=\w)", "", text.strip()))
+
+
 def on_one_line(text: str) -> str:
     """The text with single spaces, and without invisible marks."""
     return " ".join("".join(c for c in text if unicodedata.category(c) != "Cf").split())
@@ -85,14 +121,19 @@ def checked_label(text: str) -> str:
     return label
 
 
-def _statements(tokens: Sequence[Token]) -> Iterator[list[Token]]:
-    """Split at ";" and "," outside brackets, and at the word in `... where b = 1`."""
+def _statements(
+    tokens: Sequence[Token], separators: Container[str] = (";", ",", "where", "with")
+) -> Iterator[list[Token]]:
+    """Split at the separators outside brackets. A word separates only as in `... where b = 1`."""
     statement: list[Token] = []
     depth = 0
     for position, token in enumerate(tokens):
         depth += (token.kind in OPENING) - (token.kind in CLOSING)
         defines = [later.kind for later in tokens[position + 1 : position + 3]] == ["name", "="]
-        if depth or not (token.kind in (";", ",") or (token.text in ("where", "with") and defines)):
+        is_word = token.kind == "name"
+        if depth or not (
+            token.text in separators and defines if is_word else token.kind in separators
+        ):
             statement.append(token)
         elif statement:
             yield statement

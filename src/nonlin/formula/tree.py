@@ -28,6 +28,9 @@ class Node:
     def is_condition(self) -> bool:
         return self.op in (*COMPARISONS, "and", "or")
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return _intern, (self.op, self.args, self.name, self.value)
+
 
 _nodes: WeakValueDictionary[tuple[object, ...], Node] = WeakValueDictionary()
 

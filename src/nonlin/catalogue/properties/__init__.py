@@ -1,7 +1,7 @@
 """The shape of any formula, computed from the formula: range, limits, kinks, gain and so on."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
@@ -11,24 +11,30 @@ from nonlin.catalogue.properties.curves import curve_of
 from nonlin.catalogue.properties.gain import integrate_gain
 from nonlin.catalogue.properties.record import Discontinuity, Interval, Kink, Properties
 from nonlin.errors import NonlinError
-from nonlin.formula import Node
-
-if TYPE_CHECKING:
-    from nonlin.catalogue import Activation
+from nonlin.formula import Formula, Node
 
 __all__ = ["Discontinuity", "Interval", "Kink", "Properties", "gain_of", "properties_of"]
 
 
-def properties_of(f: "Activation") -> Properties:
-    """Return the activation's properties, with learned parameters at their initial values."""
-    return _analysed(f.equation.frozen().stable)
+class _Labelled(Protocol):
+    @property
+    def equation(self) -> Formula: ...
+
+    @property
+    def label(self) -> str: ...
 
 
-def gain_of(f: "Activation") -> float:
+def properties_of(formula: Formula) -> Properties:
+    """Return the formula's properties, with learned parameters at their initial values."""
+    return _analysed(formula.frozen().stable)
+
+
+def gain_of(f: _Labelled) -> float:
     """Return 1 / sqrt(E[f(z)²]) for standard normal z, without the cost of the other properties."""
     tree = f.equation.frozen().stable
+    curve = curve_of(tree)
     with np.errstate(all="ignore"):
-        gain = integrate_gain(curve_of(tree), find_breaks(tree).landmarks)
+        gain = integrate_gain(lambda z: curve(z).values, find_breaks(tree).landmarks)
     if gain is None:
         raise NonlinError(
             f"{f.label!r} has no initialisation gain: its mean square on normal inputs is "

@@ -66,7 +66,7 @@ def analyse(tree: Node) -> Properties:
         smoothness_is_lower_bound=is_lower_bound,
         largest_slope=slopes and max(abs(slope.value) for slope in slopes),
         saturation=(_saturation(left, function.flat[0]), _saturation(right, function.flat[-1])),
-        gain=integrate_gain(function, breaks.landmarks),
+        gain=integrate_gain(lambda z: function(z).values, breaks.landmarks),
         breaks=tuple(joint.x for joint in joints),
         endless=breaks.endless,
         estimates=_SAMPLED if breaks.certain else _SAMPLED | _STRUCTURAL,
