@@ -4,7 +4,7 @@ import argparse
 import time
 from collections import defaultdict
 from statistics import median
-from typing import Any
+from typing import Annotated, Any
 from unittest.mock import patch
 
 import numpy as np
@@ -12,6 +12,7 @@ import torch
 from learnable import training_step
 from timing import as_a_worker, best_of, print_table
 
+from nonlin.kernels.buffers import Writes
 from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.network.block import WIDTH, Block, block_shape
 from nonlin.kernels.vector.flow import loop
@@ -33,7 +34,9 @@ PARTS = {
 
 
 @Kernel
-def _only_multiply(part: Part, numbers: Pointer, depth: Lanes) -> None:
+def _only_multiply(
+    part: Part, numbers: Annotated[Pointer, Writes("size")], size: Lanes, depth: Lanes
+) -> None:
     rows, columns = block_shape(4 * WIDTH)
     block, no_step = Block(rows, columns), depth >> 62  # zero, but the compiler cannot know
     block.add_product([numbers + i for i in range(rows)], no_step, numbers, no_step, loop(0, depth))
@@ -44,7 +47,7 @@ def peak_products() -> float:
     """Multiply-adds a second, where the operands never leave the first-level cache."""
     (rows, columns), depth = block_shape(4 * WIDTH), 10**7
     numbers = np.zeros((1 + rows) * columns, np.float32)
-    return rows * columns * depth / best_of(lambda: _only_multiply(1, numbers, depth))
+    return rows * columns * depth / best_of(lambda: _only_multiply(1, numbers, numbers.size, depth))
 
 
 def seconds_by_kernel(activation: str) -> tuple[dict[str, float], float]:

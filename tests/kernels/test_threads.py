@@ -1,7 +1,10 @@
+from typing import Annotated
+
 import numpy as np
 import pytest
 import torch
 
+from nonlin.kernels.buffers import Writes
 from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.threads import set_threads
 from nonlin.kernels.vector.flow import loop
@@ -12,7 +15,7 @@ SIZE = 1 << 21  # long enough for every thread to win a part
 
 
 @Kernel
-def halve(part: Part, x: Pointer, size: Lanes):
+def halve(part: Part, x: Annotated[Pointer, Writes("size")], size: Lanes):
     for at in loop(*part.range(size)):
         x[at] *= 0.5
 

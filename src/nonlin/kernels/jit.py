@@ -1,31 +1,27 @@
-"""From a kernel's Python body to machine code, kept in the cache folder between runs."""
+"""`Kernel`: a Python body that is compiled on first use, and called with checked buffers."""
 
 import hashlib
 import inspect
 import sys
 import time
-from array import array
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
-from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any, get_args
 
-import numba
-import numpy as np
-from filelock import FileLock
+import llvmlite
 
-from nonlin.files import cache_folder, replacing
+from nonlin.kernels import disk_cache, machine_code
+from nonlin.kernels.buffers import Buffer, Needs
 from nonlin.kernels.threads import claimed_parts, run
 from nonlin.kernels.vector.flow import Index
-from nonlin.kernels.vector.lanes import Lanes, lesser, writing_to
-from nonlin.kernels.vector.machine import VECTOR_BYTES
+from nonlin.kernels.vector.lanes import Lanes, lesser
+from nonlin.kernels.vector.machine import FEATURES, PROCESSOR, TRIPLE
 from nonlin.kernels.vector.memory import Pointer
 
-# A NumPy array, a PyTorch tensor or an `array`, dense in the order that the kernel expects.
-Buffer: TypeAlias = Any
+MOST_LOADED = 256
 
 _seconds_compiling = 0.0
 
@@ -50,64 +46,78 @@ class Part:
 
 
 class Kernel:
-    """Decorates `body(part, *arguments, **constants)`; call it as `kernel(parts, ...)`.
+    """Decorates `body(part, ...)`; call it as `kernel(parts, ...)`.
 
-    Arguments annotated `Pointer` take buffers of the constant `dtype` (by default float32),
-    and the others take integers. Each set of constants is compiled separately.
+    The body has three kinds of parameter. Those annotated `Annotated[Pointer, Reads(...)]` or
+    `Writes(...)` take buffers, and those annotated `Lanes` take integers. The keyword-only ones
+    are constants, and each set of them is compiled separately.
     """
 
     def __init__(self, body: Callable[..., None]) -> None:
         self._body = body
+        self._buffers: dict[str, Needs] = {}
+        self._integers: list[str] = []
+        self._constants: list[str] = []
         _, *parameters = inspect.signature(body).parameters.values()
-        self._is_pointer = [
-            parameter.annotation is Pointer
-            for parameter in parameters
-            if parameter.kind is not parameter.KEYWORD_ONLY
+        for parameter in parameters:
+            if parameter.kind is parameter.KEYWORD_ONLY:
+                self._constants.append(parameter.name)
+            elif parameter.annotation is Lanes:
+                self._integers.append(parameter.name)
+            else:
+                _, self._buffers[parameter.name] = get_args(parameter.annotation)
+        self._sort_arguments = self._argument_sorter([one.name for one in parameters])
+
+    def __call__(self, parts: int, /, *arguments: Any, **named: Any) -> None:
+        buffers, sizes, integers, constants = self._sort_arguments(parts, *arguments, **named)
+        function, dtypes = _loaded(self, constants)
+        copies: list[Buffer] = []
+        addresses = [
+            needs.address(buffer, size, dtype, copies) if size else 0
+            for needs, buffer, size, dtype in zip(
+                self._buffers.values(), buffers, sizes, dtypes, strict=True
+            )
         ]
-        self._compiled: dict[Hashable, Any] = {}
+        for_torch = parts > 1 and any(hasattr(buffer, "data_ptr") for buffer in buffers)
+        run(function, parts, [*addresses, *integers], for_torch)
 
-    def __call__(self, parts: int, *arguments: Buffer | int, **constants: Hashable) -> None:
-        key = tuple(constants.items())
-        if (function := self._compiled.get(key)) is None:
-            function = self._compiled[key] = self._compile(constants)
-        numbers = [a if type(a) is int else 0 if a is None else _address(a) for a in arguments]
-        for_torch = parts > 1 and any(hasattr(argument, "data_ptr") for argument in arguments)
-        run(function.ctypes, parts, numbers, for_torch)
+    def _argument_sorter(self, names: list[str]) -> Any:
+        """A function from the arguments to the buffers, their sizes, integers and constants.
 
-    def _compile(self, constants: dict[str, Any]) -> Any:
+        It is written out once, so that a call pays nothing to bind names or to read shapes.
+        """
+        sizes = [f"({needs.shape.replace(',', ') * (')})" for needs in self._buffers.values()]
+        groups = self._buffers, sizes, self._integers, self._constants
+        tuples = (f"({''.join(f'{item}, ' for item in group)})" for group in groups)
+        return eval(f"lambda parts, {', '.join(names)}: ({', '.join(tuples)})", {})
+
+    def load(self, values: tuple[Hashable, ...]) -> tuple[Callable[[int], None], list[str]]:
+        """The machine code for these values of the constants, and the dtype of each buffer."""
         global _seconds_compiling
         started = time.perf_counter()
-        # Numba caches only functions that have a file, and watches no other file for changes.
-        recipe = (_package_digest(), self._body.__qualname__, self._body.__module__, constants)
-        digest = hashlib.sha256(repr((recipe, VECTOR_BYTES)).encode()).hexdigest()[:24]
-        path = cache_folder("kernels") / f"{self._body.__name__}_{digest}.py"
-        source = f"def {path.stem}(job):\n    body(job)\n"
-        module = sys.modules[path.stem] = ModuleType(path.stem)
-        vars(module)["body"] = self._intrinsic(constants)
-        with FileLock(path.with_suffix(".lock")), _subnormals_kept():
-            if not path.exists():
-                with replacing(path) as scratch:
-                    scratch.write_text(source)
-            exec(compile(source, path, "exec"), vars(module))
-            function = numba.cfunc(numba.void(numba.int64), cache=True)(getattr(module, path.stem))
+        constants = dict(zip(self._constants, values, strict=True))
+        known = {"dtype": "float32", **constants}
+        dtypes = [str(known.get(needs.dtype, needs.dtype)) for needs in self._buffers.values()]
+        key = repr((_compiler_digest(), self._body.__module__, self._body.__qualname__, constants))
+        if (code := disk_cache.read(key)) is None:
+            with _subnormals_kept():
+                code = machine_code.generate(partial(self._write, constants, dtypes))
+            disk_cache.write(key, code)
+        function = machine_code.load(code)
         _seconds_compiling += time.perf_counter() - started
-        return function
+        return function, dtypes
 
-    def _intrinsic(self, constants: dict[str, Any]) -> Any:
-        dtype = constants.get("dtype", "float32")
+    def _write(self, constants: dict[str, Any], dtypes: list[str], job: Lanes) -> None:
+        names = [*self._buffers, *self._integers]
+        for number, parts, words in claimed_parts(Pointer.at(job, "int64"), len(names)):
+            arguments: dict[str, Any] = dict(zip(names, words, strict=True))
+            for name, dtype in zip(self._buffers, dtypes, strict=True):
+                element = "int16" if dtype == "bfloat16" else dtype
+                arguments[name] = Pointer.at(arguments[name], element)
+            self._body(Part(number, parts), **arguments, **constants)
 
-        def write(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-            with writing_to(builder):
-                job = Pointer.at(Lanes(given[0]), "int64")
-                for number, parts, numbers in claimed_parts(job, len(self._is_pointer)):
-                    arguments = [
-                        Pointer.at(argument, dtype) if is_pointer else argument
-                        for argument, is_pointer in zip(numbers, self._is_pointer, strict=True)
-                    ]
-                    self._body(Part(number, parts), *arguments, **constants)
-            return context.get_dummy_value()
 
-        return numba.extending.intrinsic(lambda context, job: (numba.void(job), write))
+_loaded = lru_cache(maxsize=MOST_LOADED)(Kernel.load)
 
 
 @contextmanager
@@ -123,13 +133,9 @@ def _subnormals_kept() -> Iterator[None]:
             torch.set_flush_denormal(True)
 
 
-def _address(buffer: Buffer) -> int:
-    if type(buffer) is array:
-        return buffer.buffer_info()[0]
-    return int(buffer.ctypes.data if isinstance(buffer, np.ndarray) else buffer.data_ptr())
-
-
 @cache
-def _package_digest() -> str:
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    return hashlib.sha256(b"".join(sources)).hexdigest()
+def _compiler_digest() -> str:
+    """Stands for all that decides a kernel's machine code, besides its name and constants."""
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    target = repr((llvmlite.__version__, TRIPLE, PROCESSOR, FEATURES))
+    return hashlib.sha256(b"".join([target.encode(), *sources])).hexdigest()

@@ -13,9 +13,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any
 
-from numba.core import cgutils
-
-from nonlin.kernels.vector.lanes import ELEMENTS, Lanes, builder, call
+from nonlin.kernels.vector.lanes import ELEMENTS, Lanes, builder, call, stack_slot
 from nonlin.kernels.vector.memory import Pointer
 
 _NEXT, _PARTS, _MODE, _ARGUMENTS = 0, 1, 2, 10  # C's fenv_t is at most 64 bytes
@@ -25,6 +23,7 @@ _store_mode = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).feget
 _store_mode.argtypes = [ctypes.c_void_p]
 
 _chosen: int | None = None
+_first_process = os.getpid()
 
 
 def set_threads(count: int | None) -> int | None:
@@ -51,7 +50,7 @@ def run(kernel: Callable[[int], None], parts: int, arguments: list[int], for_tor
     threads = min(thread_count(), parts) if parts > 1 else 1
     if threads == 1:
         kernel(address)
-    elif for_torch and (on_team := _openmp()):
+    elif for_torch and _openmp_is_safe(threads) and (on_team := _openmp()):
         on_team(kernel, address, threads, 0)
     else:
         pool = _pool(os.getpid())
@@ -67,7 +66,7 @@ def claimed_parts(job: Pointer, count: int) -> Iterator[tuple[Lanes, Lanes, list
 
     The thread takes on the caller's floating-point mode meanwhile: it may flush subnormals.
     """
-    own_mode = cgutils.alloca_once(builder(), ELEMENTS["int64"], size=len(_NO_MODE))
+    own_mode = stack_slot(ELEMENTS["int64"], len(_NO_MODE))
     call("fegetenv", ELEMENTS["int32"], own_mode)
     call("fesetenv", ELEMENTS["int32"], (job + _MODE).ir)
     parts, arguments = job[_PARTS], [job[_ARGUMENTS + i] for i in range(count)]
@@ -83,13 +82,23 @@ def claimed_parts(job: Pointer, count: int) -> Iterator[tuple[Lanes, Lanes, list
     call("fesetenv", ELEMENTS["int32"], own_mode)
 
 
+def _openmp_is_safe(threads: int) -> bool:
+    """After a fork, OpenMP waits for ever for threads that the child does not have.
+
+    A child that imported nonlin after the fork is known by PyTorch's own count, which a
+    DataLoader sets to one for this reason.
+    """
+    return os.getpid() == _first_process and threads <= sys.modules["torch"].get_num_threads()
+
+
 @cache
 def _openmp() -> Any:
     """The entry to PyTorch's OpenMP threads, if it has one.
 
     They spin between operations: they start at once, and would hold up threads of our own.
     """
-    launch = getattr(ctypes.CDLL(sys.modules["torch._C"].__file__), "GOMP_parallel", None)
+    extension = getattr(sys.modules.get("torch._C"), "__file__", None)
+    launch = getattr(ctypes.CDLL(extension), "GOMP_parallel", None) if extension else None
     if launch is not None:
         launch.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint
         launch.restype = None

@@ -1,19 +1,18 @@
 """An activation as a PyTorch module."""
 
-from functools import cache
+from functools import lru_cache
+from numbers import Integral
 from types import FunctionType
 from typing import Any, Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, fx, nn
 
 from nonlin.catalogue import Activation, get
 from nonlin.errors import NonlinError
-from nonlin.formula import Formula
 from nonlin.formula.parameters import initial
-from nonlin.nn.derived import prepare
-from nonlin.nn.execution import has_hooks, uses_kernels
 from nonlin.nn.functional import activate
+from nonlin.nn.kernel_gate import only_runs, uses_kernels
 from nonlin.nn.learned import blocks_of
 
 # PyTorch's ReLU is exact and runs at the speed of memory. A kernel gains only by its huge pages.
@@ -24,7 +23,8 @@ class ActivationModule(nn.Module):
     """An activation with parameters of its own; `f.module()` makes one.
 
     `channels` and `channel_dim` matter only if a parameter is learned per channel. The
-    dimension is 1 for images and dense layers, and -1 for tokens.
+    dimension is 1 for images and dense layers, and -1 for tokens. With `inplace`, the result
+    is also written to the input, as stock modules do; here that saves no memory.
     """
 
     def __new__(cls, activation: Activation | str | None = None, *_: Any, **__: Any) -> Self:
@@ -33,13 +33,19 @@ class ActivationModule(nn.Module):
         return super().__new__(cls)
 
     def __init__(
-        self, activation: Activation | str, channels: int | None = None, channel_dim: int = 1
+        self,
+        activation: Activation | str,
+        channels: int | None = None,
+        channel_dim: int = 1,
+        *,
+        inplace: bool = False,
     ) -> None:
         super().__init__()
         self.activation = get(activation)
-        self.formula = _prepared(self.activation.formula)
-        self.channels, self.channel_dim = self._checked_channels(channels), channel_dim
-        self._altered = type(self).forward.__code__ != ActivationModule.forward.__code__
+        self.formula = self.activation.formula
+        self.channels = self._checked_channels(channels)
+        self.channel_dim = _whole_number("channel_dim", channel_dim)
+        self.inplace = inplace
         self._is_relu = self.formula == get("relu").formula
         self._random_slopes = None
         if self.activation.name == "rrelu" and not self.formula.learned:
@@ -79,9 +85,16 @@ class ActivationModule(nn.Module):
     @property
     def fusable(self) -> bool:
         """Whether a kernel that computes the formula may stand in for calling this module."""
-        return not (self._altered or (self._random_slopes and self.training) or has_hooks(self))
+        is_random = self._random_slopes and self.training
+        return not (is_random or self.inplace) and only_runs(self, _FORWARD)
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.inplace and (isinstance(x, fx.Proxy) or x.is_floating_point()):
+            # The backward pass needs the input as it was.
+            return x.copy_(self._activate(x.clone()))
+        return self._activate(x)
+
+    def _activate(self, x: Tensor) -> Tensor:
         if self._random_slopes and self.training:
             lower, upper = self._random_slopes
             if x.dtype is torch.float16:  # which PyTorch's rrelu lacks on the CPU
@@ -93,14 +106,16 @@ class ActivationModule(nn.Module):
 
     def extra_repr(self) -> str:
         layout = f", channels={self.channels}, channel_dim={self.channel_dim}"
-        return self.activation.spec + (layout if self.channels else "")
+        layout = layout if self.channels else ""
+        return self.activation.spec + layout + (", inplace=True" if self.inplace else "")
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        if type(self) is not _class_for(self.activation.spec):
+        if "_for_one_activation" not in vars(type(self)):
             return super().__reduce_ex__(protocol)
         return ActivationModule, (self.activation, self.channels), self.__getstate__()  # type: ignore[no-untyped-call]
 
     def _checked_channels(self, channels: int | None) -> int | None:
+        channels = None if channels is None else _whole_number("channels", channels)
         if not any(parameter.per_channel for parameter in self.formula.learned):
             return None
         if channels is None or channels < 1:
@@ -111,18 +126,21 @@ class ActivationModule(nn.Module):
         return channels
 
 
-@cache
-def _prepared(formula: Formula) -> Formula:
-    """One object for equal formulas, so that they share compiled graphs."""
-    prepare(formula)
-    return formula
+_FORWARD = ActivationModule.forward.__code__
 
 
-@cache
+def _whole_number(name: str, value: object) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool):
+        raise NonlinError(f"An activation's {name} must be a whole number, not {value!r}.")
+    return int(value)
+
+
+@lru_cache(maxsize=256)
 def _class_for(spec: str) -> type[ActivationModule]:
     """A subclass with its own copy of `forward`'s code, for one activation.
 
     `torch.compile` gives up after eight versions of one code object.
     """
-    forward = FunctionType(ActivationModule.forward.__code__.replace(), globals())
-    return type("ActivationModule", (ActivationModule,), {"forward": forward})
+    forward = FunctionType(_FORWARD.replace(), globals())
+    members = {"forward": forward, "_for_one_activation": True}
+    return type("ActivationModule", (ActivationModule,), members)

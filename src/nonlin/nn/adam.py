@@ -5,7 +5,7 @@ from torch import Tensor
 
 from nonlin.kernels.network import adam
 from nonlin.kernels.network.adam import Step
-from nonlin.nn.execution import uses_float32_kernels
+from nonlin.nn.kernel_gate import uses_float32_kernels
 
 __all__ = ["Step", "try_update"]
 
@@ -22,6 +22,6 @@ def try_update(weights: Tensor, mean: Tensor, square: Tensor, step: Step) -> boo
         return False
     if not all(tensor.is_contiguous() and tensor.shape == weights.shape for tensor in tensors):
         return False
-    adam.update(tensors, weights.numel(), step)
+    adam.update(*tensors, weights.numel(), step)
     torch.autograd.graph.increment_version((weights, mean, square))
     return True

@@ -42,8 +42,8 @@ def factory(spec: ActivationLike) -> ActivationFactory:
     """Return a maker of modules for any kind of activation.
 
     Takes text, an `Activation`, a module (copied each time), a function of a tensor, or a class
-    or function that makes modules. The last is given `channels` and `channel_dim` only if it has
-    parameters of those names.
+    or function that makes modules. The last is given `channels`, `channel_dim` and `inplace`
+    only if it has parameters of those names.
     """
     if isinstance(spec, str | Activation):
         return get(spec).module
@@ -70,19 +70,25 @@ def is_activation(module: nn.Module) -> bool:
 
 
 def _users_module(
-    spec: Callable[..., Any], channels: int | None = None, channel_dim: int = 1
+    spec: Callable[..., Any],
+    channels: int | None = None,
+    channel_dim: int = 1,
+    *,
+    inplace: bool | None = None,
 ) -> nn.Module:
     if isinstance(spec, nn.Module):
         module = copy.deepcopy(spec)
     else:
-        module = _made_by(spec, {"channels": channels, "channel_dim": channel_dim})
+        module = _made_by(
+            spec, {"channels": channels, "channel_dim": channel_dim, "inplace": inplace}
+        )
     setattr(module, _MARK, True)
     return module
 
 
-def _made_by(maker: Callable[..., Any], layout: dict[str, int | None]) -> nn.Module:
+def _made_by(maker: Callable[..., Any], options: dict[str, int | None]) -> nn.Module:
     names = _parameter_names(maker)
-    given = {name: value for name, value in layout.items() if name in names and value is not None}
+    given = {name: value for name, value in options.items() if name in names and value is not None}
     try:
         made = maker(**given)
     except TypeError as error:

@@ -24,8 +24,7 @@ def value(formula: Formula, x: Tensor, table: Tensor | None, dim: int) -> Tensor
     if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
         with LegacySpellings() if torch.onnx.is_in_onnx_export() else nullcontext():
             return _Derived.forward(formula, x, table, dim)
-    function = _Derived if torch.compiler.is_compiling() else _DerivedBothWays
-    result: Tensor = function.apply(formula, x, table, dim)  # type: ignore[no-untyped-call]
+    result: Tensor = _Derived.apply(formula, x, table, dim)  # type: ignore[no-untyped-call]
     return result
 
 
@@ -41,12 +40,6 @@ def gradients(
     shape = _row_shape(table, x, dim)
     rows = [(upstream * partial).sum_to_size(shape) for partial in partials]
     return for_x, torch.stack(rows).reshape(table.shape)
-
-
-def prepare(formula: Formula) -> None:
-    """Generate the formula's code now, since `torch.compile` cannot trace that."""
-    for dtype in "float32", "float64":
-        formula.functions("torch", dtype)
 
 
 def working_dtype(x: Tensor) -> torch.dtype:
@@ -70,7 +63,7 @@ def _rows(table: Tensor | None, x: Tensor, dim: int) -> tuple[Tensor, ...]:
 
 def _partials(formula: Formula, x: Tensor, table: Tensor | None, dim: int) -> Sequence[Tensor]:
     x = x.to(working_dtype(x))
-    if torch.is_grad_enabled() and not torch.compiler.is_compiling():
+    if torch.is_grad_enabled():
         names = ["x", *(parameter.name for parameter in formula.learned)]
         return [value(formula.derivative(name), x, table, dim) for name in names]
     compute = formula.functions("torch", dtype_name(x)).gradients
@@ -92,20 +85,12 @@ class _Derived(torch.autograd.Function):
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
         ctx.formula, x, table, ctx.dim = inputs
         ctx.save_for_backward(x, table)
+        ctx.save_for_forward(x, table)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         x, table = ctx.saved_tensors
         return None, *gradients(ctx.formula, x, table, ctx.dim, upstream), None
-
-
-class _DerivedBothWays(_Derived):
-    """Adds forward-mode differentiation, which `torch.compile` refuses to trace."""
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        _Derived.setup_context(ctx, inputs, output)
-        ctx.save_for_forward(*inputs[1:3])
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Tensor:

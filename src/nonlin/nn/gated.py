@@ -2,22 +2,22 @@
 
 from typing import Self
 
-from torch import Tensor, nn
+from torch import Tensor, fx, nn
 
 from nonlin.errors import NonlinError
 from nonlin.nn.activation import ActivationModule
 from nonlin.nn.custom import ActivationLike, factory
-from nonlin.nn.execution import uses_kernels
 from nonlin.nn.functional import activate
+from nonlin.nn.kernel_gate import uses_kernels
 
 
 def gate(activation: nn.Module, a: Tensor, b: Tensor | float) -> Tensor:
     """Return activation(a) * b, fused where it can be."""
     if (
-        isinstance(activation, ActivationModule)
-        and activation.fusable
-        and isinstance(b, Tensor)
+        isinstance(b, Tensor)
         and uses_kernels(a, b)
+        and isinstance(activation, ActivationModule)
+        and activation.fusable
     ):
         return activate(
             activation.formula, a, activation.parameter_values(), activation.channel_dim, b
@@ -51,8 +51,9 @@ class Gated(nn.Module):
         return gate(self.activation, a, b)
 
     def _halves(self, both: Tensor) -> tuple[Tensor, ...]:
-        if both.shape[self.channel_dim] % 2:
+        if not isinstance(both, fx.Proxy) and both.size(self.channel_dim) % 2:
             raise NonlinError(
-                f"A gate halves dimension {self.channel_dim}, which is odd in {tuple(both.shape)}."
+                f"A gate halves dimension {self.channel_dim}, "
+                f"whose size is odd: {both.size(self.channel_dim)}."
             )
         return both.chunk(2, self.channel_dim)

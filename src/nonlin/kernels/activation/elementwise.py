@@ -6,13 +6,15 @@ Without per-channel parameters, channels is 1 and inner is the whole size. The d
 """
 
 from collections.abc import Iterator
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nonlin.formula import Formula
 from nonlin.kernels.activation.staged import Code, StagedFormula, code_of
-from nonlin.kernels.jit import Buffer, Kernel, Part
+from nonlin.kernels.buffers import Buffer, Reads, Writes
+from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.vector.flow import loop, when
 from nonlin.kernels.vector.lanes import Lanes, greater, lesser, where
 from nonlin.kernels.vector.machine import REGISTERS
@@ -41,10 +43,21 @@ def forward(
     inner = size if channels == 1 or inner is None else inner
     working = _WORKING[dtype]
     _forward(
-        _parts(size), x, factor, out, parameters, size, channels, inner,
-        code=code_of(formula, working), dtype=working, short=dtype != working, function=function,
-        channels_last=channels > 1 and inner == 1, gated=factor is not None,
-    )  # fmt: skip
+        _parts(size),
+        x=x,
+        factor=factor,
+        out=out,
+        table=parameters,
+        size=size,
+        channels=channels,
+        inner=inner,
+        code=code_of(formula, working),
+        dtype=dtype,
+        working=working,
+        function=function,
+        channels_last=channels > 1 and inner == 1,
+        gated=factor is not None,
+    )
 
 
 def backward(
@@ -71,10 +84,24 @@ def backward(
     code, parts = code_of(formula, working), _parts(size)
     sums = np.zeros((parts, code.parameters, channels), working) if code.parameters else None
     _backward(
-        parts, x, factor, upstream, out, for_factor, parameters, sums, size, channels, inner,
-        int(uniform and size > 0), code=code, dtype=working, short=dtype != working,
-        channels_last=channels > 1 and inner == 1, gated=factor is not None,
-    )  # fmt: skip
+        parts,
+        x=x,
+        factor=factor,
+        upstream=upstream,
+        out=out,
+        for_factor=for_factor,
+        table=parameters,
+        sums=sums,
+        size=size,
+        channels=channels,
+        inner=inner,
+        uniform=uniform and size > 0,
+        code=code,
+        dtype=dtype,
+        working=working,
+        channels_last=channels > 1 and inner == 1,
+        gated=factor is not None,
+    )
     return None if sums is None else sums.sum(0)
 
 
@@ -140,14 +167,24 @@ def _store(target: Pointer, value: Lanes, count: Lanes) -> None:
 
 @Kernel
 def _forward(
-    part: Part, x: Pointer, factor: Pointer, out: Pointer, table: Pointer, size: Lanes,
-    channels: Lanes, inner: Lanes, *, code: Code, dtype: str, short: bool, function: str,
-    channels_last: bool, gated: bool,
-) -> None:  # fmt: skip
-    table = table.cast(dtype, _width(code, table))
-    x, factor, out = (
-        one.cast("int16" if short else dtype, table.width) for one in (x, factor, out)
-    )
+    part: Part,
+    x: Annotated[Pointer, Reads("size", "any")],
+    factor: Annotated[Pointer, Reads("gated, size", "any")],
+    out: Annotated[Pointer, Writes("size", "any")],
+    table: Annotated[Pointer, Reads("code.parameters, channels", dtype="working")],
+    size: Lanes,
+    channels: Lanes,
+    inner: Lanes,
+    *,
+    code: Code,
+    dtype: str,
+    working: str,
+    function: str,
+    channels_last: bool,
+    gated: bool,
+) -> None:
+    table = table.cast(working, _width(code, table))
+    x, factor, out = (one.cast(one.dtype, table.width) for one in (x, factor, out))
     vectors = _vectors(part, table, None, size, channels, inner, code, channels_last)
     for staged, at, count in vectors:
         result = staged.apply(function, _load(x + at, count))
@@ -156,18 +193,32 @@ def _forward(
 
 @Kernel
 def _backward(
-    part: Part, x: Pointer, factor: Pointer, upstream: Pointer, out: Pointer, for_factor: Pointer,
-    table: Pointer, sums: Pointer, size: Lanes, channels: Lanes, inner: Lanes, uniform: Lanes,
-    *, code: Code, dtype: str, short: bool, channels_last: bool, gated: bool,
-) -> None:  # fmt: skip
-    table = table.cast(dtype, _width(code, table))
+    part: Part,
+    x: Annotated[Pointer, Reads("size", "any")],
+    factor: Annotated[Pointer, Reads("gated, size", "any")],
+    upstream: Annotated[Pointer, Reads("1 if uniform else size", "any")],
+    out: Annotated[Pointer, Writes("size", "any")],
+    for_factor: Annotated[Pointer, Writes("gated, size", "any")],
+    table: Annotated[Pointer, Reads("code.parameters, channels", dtype="working")],
+    sums: Annotated[Pointer, Writes("parts, code.parameters, channels", dtype="working")],
+    size: Lanes,
+    channels: Lanes,
+    inner: Lanes,
+    uniform: Lanes,
+    *,
+    code: Code,
+    dtype: str,
+    working: str,
+    channels_last: bool,
+    gated: bool,
+) -> None:
+    table = table.cast(working, _width(code, table))
     x, factor, upstream, out, for_factor = (
-        one.cast("int16" if short else dtype, table.width)
-        for one in (x, factor, upstream, out, for_factor)
+        one.cast(one.dtype, table.width) for one in (x, factor, upstream, out, for_factor)
     )
     sums += part.number * code.parameters * channels
     vectors = _vectors(part, table, sums, size, channels, inner, code, channels_last)
-    with scratch(x.width, dtype) as room:
+    with scratch(x.width, working) as room:
         repeated = room.cast(x.dtype, x.width)
         with when(uniform != 0):
             repeated.store(upstream[0])

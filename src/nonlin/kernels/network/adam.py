@@ -1,10 +1,10 @@
 """Adam's update in one pass, with one square root and one division an element."""
 
 from array import array
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from nonlin.kernels.jit import Buffer, Kernel, Part
+from nonlin.kernels.buffers import Buffer, Reads, Writes
+from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.vector.flow import loop
 from nonlin.kernels.vector.lanes import Lanes, fma, intrinsic
 from nonlin.kernels.vector.memory import Pointer
@@ -24,16 +24,24 @@ class Step(NamedTuple):
     """AdamW's factor on the weights."""
 
 
-def update(buffers: Sequence[Buffer], size: int, step: Step) -> None:
-    """The buffers are the weights, their gradients and the two moments, all in one layout."""
-    _update(min(size // PART_SIZE, 16) or 1, *buffers, array("f", step), size)
+def update(
+    weights: Buffer, gradients: Buffer, means: Buffer, squares: Buffer, size: int, step: Step
+) -> None:
+    """Change the weights and both moments in place."""
+    parts = min(size // PART_SIZE, 16) or 1
+    _update(parts, weights, gradients, means, squares, step=array("f", step), size=size)
 
 
 @Kernel
 def _update(
-    part: Part, weights: Pointer, gradients: Pointer, means: Pointer, squares: Pointer,
-    step: Pointer, size: Lanes,
-) -> None:  # fmt: skip
+    part: Part,
+    weights: Annotated[Pointer, Writes("size")],
+    gradients: Annotated[Pointer, Reads("size")],
+    means: Annotated[Pointer, Writes("size")],
+    squares: Annotated[Pointer, Writes("size")],
+    step: Annotated[Pointer, Reads("5")],
+    size: Lanes,
+) -> None:
     rate, mean_pull, square_pull, epsilon, shrink = (step.full(step[i]) for i in range(5))
     for at in loop(*part.range(size, weights.width), weights.width):
         weight, gradient, mean, square = (

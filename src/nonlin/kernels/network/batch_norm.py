@@ -1,5 +1,8 @@
 """The two passes of batch normalisation over [rows, channels]. Channels must fill whole vectors."""
 
+from typing import Annotated
+
+from nonlin.kernels.buffers import Reads, Writes
 from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.network.block import WIDTH, ZERO
 from nonlin.kernels.vector.flow import Variable, loop
@@ -11,9 +14,16 @@ _RUN = 16  # rows summed in registers
 
 @Kernel
 def moments(
-    part: Part, x: Pointer, centre: Pointer, upstream: Pointer, sums: Pointer, rows: Lanes,
-    channels: Lanes, *, backward: bool,
-) -> None:  # fmt: skip
+    part: Part,
+    x: Annotated[Pointer, Reads("rows, channels", "channels_last")],
+    centre: Annotated[Pointer, Reads("channels")],
+    upstream: Annotated[Pointer, Reads("backward, rows, channels", "channels_last")],
+    sums: Annotated[Pointer, Writes("parts, 2, channels")],
+    rows: Lanes,
+    channels: Lanes,
+    *,
+    backward: bool,
+) -> None:
     """Add Σw and Σw·(x − centre) to the part's [2, channels]; w is x − centre, or `upstream`."""
     start, stop = part.range(rows, _RUN)
     sums += part.number * 2 * channels
@@ -32,9 +42,16 @@ def moments(
 
 @Kernel
 def combine(
-    part: Part, x: Pointer, upstream: Pointer, table: Pointer, out: Pointer, rows: Lanes,
-    channels: Lanes, *, backward: bool,
-) -> None:  # fmt: skip
+    part: Part,
+    x: Annotated[Pointer, Reads("rows, channels", "channels_last")],
+    upstream: Annotated[Pointer, Reads("backward, rows, channels", "channels_last")],
+    table: Annotated[Pointer, Reads("3 + backward, channels")],
+    out: Annotated[Pointer, Writes("rows, channels", "channels_last")],
+    rows: Lanes,
+    channels: Lanes,
+    *,
+    backward: bool,
+) -> None:
     """Write (x − centre)·scale + shift, plus upstream·gain. `table` holds those, in that order."""
     for row in loop(*part.range(rows)):
         for channel in loop(0, channels, WIDTH):

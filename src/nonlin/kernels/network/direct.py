@@ -5,8 +5,10 @@ fill whole vectors. Work goes an output row at a time, so the activation finds i
 """
 
 from collections.abc import Iterator
+from typing import Annotated
 
 from nonlin.kernels.activation.staged import Code, StagedFormula
+from nonlin.kernels.buffers import Reads, Writes
 from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.network.block import (
     ACCUMULATORS,
@@ -35,10 +37,24 @@ def _rows(
 
 @Kernel
 def convolve_and_activate(
-    part: Part, x: Pointer, filters: Pointer, bias: Pointer, table: Pointer, out: Pointer,
-    kept: Pointer, saving: Lanes, images: Lanes, height: Lanes, width: Lanes,
-    *, inputs: int, outputs: int, code: Code,
-) -> None:  # fmt: skip
+    part: Part,
+    x: Annotated[Pointer, Reads("images, height, width, inputs", "channels_last")],
+    filters: Annotated[Pointer, Reads("3, 3, inputs, outputs")],
+    bias: Annotated[Pointer, Reads("outputs")],
+    table: Annotated[Pointer, Reads("code.parameters, outputs")],
+    out: Annotated[Pointer, Writes("images, height - 2, width - 2, outputs", "channels_last")],
+    kept: Annotated[
+        Pointer, Writes("saving, images, height - 2, width - 2, outputs", "channels_last")
+    ],
+    saving: Lanes,
+    images: Lanes,
+    height: Lanes,
+    width: Lanes,
+    *,
+    inputs: int,
+    outputs: int,
+    code: Code,
+) -> None:
     """Write the activations to `out` and, if `saving`, what the backward pass needs to `kept`."""
     _, columns = block_shape(outputs)
     rows, pixels = max(6, 8 * WIDTH // columns), width - 2
@@ -68,9 +84,20 @@ def convolve_and_activate(
 
 @Kernel
 def activated_gradients(
-    part: Part, x: Pointer, table: Pointer, upstream: Pointer, kept: Pointer, sums: Pointer,
-    images: Lanes, height: Lanes, width: Lanes, *, inputs: int, outputs: int, code: Code,
-) -> None:  # fmt: skip
+    part: Part,
+    x: Annotated[Pointer, Reads("images, height, width, inputs", "channels_last")],
+    table: Annotated[Pointer, Reads("code.parameters, outputs")],
+    upstream: Annotated[Pointer, Reads("images, height - 2, width - 2, outputs", "channels_last")],
+    kept: Annotated[Pointer, Reads("images, height - 2, width - 2, outputs", "channels_last")],
+    sums: Annotated[Pointer, Writes("parts, 9 * inputs + 1 + code.parameters, outputs")],
+    images: Lanes,
+    height: Lanes,
+    width: Lanes,
+    *,
+    inputs: int,
+    outputs: int,
+    code: Code,
+) -> None:
     """Add to the part's own row of `sums` the gradients of the filters, bias and formula."""
     filter_sums = sums + part.number * (9 * inputs + 1 + code.parameters) * outputs
     bias_sums = filter_sums + 9 * inputs * outputs

@@ -3,9 +3,10 @@
 import struct
 from array import array
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
-from nonlin.kernels.jit import Buffer, Kernel, Part
+from nonlin.kernels.buffers import Buffer, Reads, Writes
+from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.vector.flow import loop
 from nonlin.kernels.vector.lanes import Lanes, lane_numbers, where
 from nonlin.kernels.vector.memory import Pointer
@@ -40,17 +41,22 @@ class Mask:
         return array("i", struct.pack("f3i", self.scale, self.threshold, *self.keys))
 
     def apply(self, x: Buffer, out: Buffer, size: int) -> None:
-        _apply(size // _PART_SIZE or 1, x, out, self.packed(), size)
+        _apply(size // _PART_SIZE or 1, x=x, out=out, mask=self.packed(), size=size)
 
 
 def factors(mask: Pointer, position: Lanes) -> Lanes:
     """What to multiply the vector at this position by: zero, or the scale."""
-    words = mask.cast("int32")
-    kept = scrambled(lane_numbers(mask.width) + position, words[2], words[3]) >= words[1]
-    return where(kept, mask[0], 0)
+    kept = scrambled(lane_numbers(mask.width) + position, mask[2], mask[3]) >= mask[1]
+    return where(kept, mask[0].view("float32"), 0)
 
 
 @Kernel
-def _apply(part: Part, x: Pointer, out: Pointer, mask: Pointer, size: Lanes) -> None:
+def _apply(
+    part: Part,
+    x: Annotated[Pointer, Reads("size", "any")],
+    out: Annotated[Pointer, Writes("size", "any")],
+    mask: Annotated[Pointer, Reads("4", dtype="int32")],
+    size: Lanes,
+) -> None:
     for at in loop(*part.range(size, x.width), x.width):
         (out + at).store((x + at).load(size - at) * factors(mask, at), size - at)

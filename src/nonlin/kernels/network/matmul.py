@@ -1,6 +1,9 @@
 """Matrix products for dense layers, with the same result on any number of threads."""
 
-from nonlin.kernels.jit import Buffer, Kernel, Part
+from typing import Annotated
+
+from nonlin.kernels.buffers import Buffer, Reads, Writes
+from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.network.block import Block, block_shape, parts_for
 from nonlin.kernels.network.panels import LINE, Panels
 from nonlin.kernels.vector.flow import loop, when
@@ -32,11 +35,23 @@ def multiply(
     The columns must fill whole vectors, and so must the depth if `right` is stored transposed.
     """
     sizes = [rows, columns, depth]
-    left_steps = (1, rows) if left_transposed else (depth, 1)
+    row_step, depth_step = (1, rows) if left_transposed else (depth, 1)
     _multiply(
-        _parts(*sizes), left, right, bias, out, *sizes, *left_steps, sizes.index(max(sizes)),
-        int(bias is not None), shape=block_shape(columns), right_transposed=right_transposed,
-    )  # fmt: skip
+        _parts(*sizes),
+        left=left,
+        right=right,
+        bias=bias,
+        out=out,
+        rows=rows,
+        columns=columns,
+        depth=depth,
+        row_step=row_step,
+        depth_step=depth_step,
+        shared_axis=sizes.index(max(sizes)),
+        has_bias=bias is not None,
+        shape=block_shape(columns),
+        right_transposed=right_transposed,
+    )
 
 
 def _parts(rows: int, columns: int, depth: int) -> int:
@@ -45,10 +60,22 @@ def _parts(rows: int, columns: int, depth: int) -> int:
 
 @Kernel
 def _multiply(
-    part: Part, left: Pointer, right: Pointer, bias: Pointer, out: Pointer, rows: Lanes,
-    columns: Lanes, depth: Lanes, row_step: Lanes, depth_step: Lanes, shared_axis: Lanes,
-    has_bias: Lanes, *, shape: tuple[int, int], right_transposed: bool,
-) -> None:  # fmt: skip
+    part: Part,
+    left: Annotated[Pointer, Reads("rows, depth")],
+    right: Annotated[Pointer, Reads("depth, columns")],
+    bias: Annotated[Pointer, Reads("has_bias, columns")],
+    out: Annotated[Pointer, Writes("parts if shared_axis == 2 else 1, rows, columns")],
+    rows: Lanes,
+    columns: Lanes,
+    depth: Lanes,
+    row_step: Lanes,
+    depth_step: Lanes,
+    shared_axis: Lanes,
+    has_bias: Lanes,
+    *,
+    shape: tuple[int, int],
+    right_transposed: bool,
+) -> None:
     height, width = shape
     by_row, by_column, by_depth = (
         Part(where(shared_axis == axis, part.number, 0), where(shared_axis == axis, part.of, 1))

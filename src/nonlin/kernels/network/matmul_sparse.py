@@ -5,8 +5,10 @@ It adds the other terms in the order of `matmul`, and so gives the same numbers.
 
 from functools import reduce
 from operator import or_
+from typing import Annotated
 
-from nonlin.kernels.jit import Buffer, Kernel, Part
+from nonlin.kernels.buffers import Buffer, Reads, Writes
+from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.network.block import WIDTH, Block, largest_divisor, parts_for
 from nonlin.kernels.network.panels import Panels
 from nonlin.kernels.vector.flow import loop, set_bits, when
@@ -34,9 +36,16 @@ def _width(columns: int) -> int:
 
 @Kernel
 def _multiply(
-    part: Part, left: Pointer, right: Pointer, out: Pointer, rows: Lanes, columns: Lanes,
-    depth: Lanes, *, width: int,
-) -> None:  # fmt: skip
+    part: Part,
+    left: Annotated[Pointer, Reads("rows, depth")],
+    right: Annotated[Pointer, Reads("depth, columns")],
+    out: Annotated[Pointer, Writes("rows, columns")],
+    rows: Lanes,
+    columns: Lanes,
+    depth: Lanes,
+    *,
+    width: int,
+) -> None:
     panels, fetched = Panels(right, columns, depth, width, False), (rows + _DEPTH - 1) // rows
     with scratch(_DEPTH * width) as panel, scratch(width, zeroed=True) as zeros:
         for column in loop(*part.range(columns, width), width):

@@ -5,8 +5,10 @@ Only each window's winner is kept for the backward pass: its slope or input, and
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 from nonlin.kernels.activation.staged import Code, StagedFormula
+from nonlin.kernels.buffers import Reads, Writes
 from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.network.dropout import factors
 from nonlin.kernels.vector.flow import Index, loop, when
@@ -52,7 +54,7 @@ class Pooled:
         (self.values + at).store(best * factors(self.mask, at), count)
         with when(saving != 0):
             (self.winners + at).store(formula.kept(winner), count)
-            (self.corners.cast("int8") + at).store(corner, count)
+            (self.corners.cast("int8", self.values.width) + at).store(corner, count)
 
     def gradient(
         self, at: Lanes, formula: StagedFormula, count: Index | None = None
@@ -60,13 +62,22 @@ class Pooled:
         """The gradient at one vector of winners, and their corners."""
         upstream = (self.values + at).load(count) * factors(self.mask, at)
         gradient = formula.backward((self.winners + at).load(count), upstream, count)
-        return gradient, (self.corners.cast("int8") + at).load(count).astype("int32")
+        return gradient, (self.corners.cast("int8", self.values.width) + at).load(count).astype(
+            "int32"
+        )
 
 
 def _windows(
-    part: Part, x: Pointer, table: Pointer, sums: Pointer | None, images: Lanes, height: Lanes,
-    width: Lanes, channels: Lanes, code: Code,
-) -> Iterator[tuple[Lanes, list[Pointer], StagedFormula, Lanes]]:  # fmt: skip
+    part: Part,
+    x: Pointer,
+    table: Pointer,
+    sums: Pointer | None,
+    images: Lanes,
+    height: Lanes,
+    width: Lanes,
+    channels: Lanes,
+    code: Code,
+) -> Iterator[tuple[Lanes, list[Pointer], StagedFormula, Lanes]]:
     """Loop over vectors of windows: their pooled offset, four inputs, formula and count."""
     rows, columns = height // 2, width // 2
     for row in loop(*part.range(images * rows)):
@@ -84,10 +95,26 @@ def _windows(
 
 @Kernel
 def pool(
-    part: Part, x: Pointer, table: Pointer, out: Pointer, winners: Pointer, corners: Pointer,
-    mask: Pointer, saving: Lanes, images: Lanes, height: Lanes, width: Lanes, channels: Lanes,
-    *, code: Code,
-) -> None:  # fmt: skip
+    part: Part,
+    x: Annotated[Pointer, Reads("images, height, width, channels", "channels_last")],
+    table: Annotated[Pointer, Reads("code.parameters, channels")],
+    out: Annotated[Pointer, Writes("images, height // 2, width // 2, channels", "channels_last")],
+    winners: Annotated[
+        Pointer, Writes("saving, images, height // 2, width // 2, channels", "channels_last")
+    ],
+    corners: Annotated[
+        Pointer,
+        Writes("saving, images, height // 2, width // 2, channels", "channels_last", dtype="int8"),
+    ],
+    mask: Annotated[Pointer, Reads("4", dtype="int32")],
+    saving: Lanes,
+    images: Lanes,
+    height: Lanes,
+    width: Lanes,
+    channels: Lanes,
+    *,
+    code: Code,
+) -> None:
     pooled = Pooled(out, winners, corners, mask)
     windows = _windows(part, x, table, None, images, height, width, channels, code)
     for at, window, formula, count in windows:
@@ -96,10 +123,27 @@ def pool(
 
 @Kernel
 def unpool(
-    part: Part, x_gradient: Pointer, table: Pointer, sums: Pointer, upstream: Pointer,
-    winners: Pointer, corners: Pointer, mask: Pointer, images: Lanes, height: Lanes, width: Lanes,
-    channels: Lanes, *, code: Code,
-) -> None:  # fmt: skip
+    part: Part,
+    x_gradient: Annotated[Pointer, Writes("images, height, width, channels", "channels_last")],
+    table: Annotated[Pointer, Reads("code.parameters, channels")],
+    sums: Annotated[Pointer, Writes("parts, code.parameters, channels")],
+    upstream: Annotated[
+        Pointer, Reads("images, height // 2, width // 2, channels", "channels_last")
+    ],
+    winners: Annotated[
+        Pointer, Reads("images, height // 2, width // 2, channels", "channels_last")
+    ],
+    corners: Annotated[
+        Pointer, Reads("images, height // 2, width // 2, channels", "channels_last", dtype="int8")
+    ],
+    mask: Annotated[Pointer, Reads("4", dtype="int32")],
+    images: Lanes,
+    height: Lanes,
+    width: Lanes,
+    channels: Lanes,
+    *,
+    code: Code,
+) -> None:
     """The backward pass of `pool`. An odd last row or column is not written."""
     pooled = Pooled(upstream, winners, corners, mask)
     sums += part.number * code.parameters * channels

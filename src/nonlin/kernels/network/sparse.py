@@ -8,8 +8,10 @@ time. Images are channels-last and unpadded, and channels must fill whole vector
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Annotated
 
 from nonlin.kernels.activation.staged import Code, StagedFormula
+from nonlin.kernels.buffers import Reads, Writes
 from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.network.block import ACCUMULATORS, WIDTH, ZERO, Block, largest_divisor
 from nonlin.kernels.network.pooling import CORNERS, Pooled
@@ -131,10 +133,34 @@ def _band(inputs: int, outputs: int, width: int) -> Iterator[_Band]:
 
 @Kernel
 def pooled_gradients(
-    part: Part, x: Pointer, filters: Pointer, table: Pointer, upstream: Pointer, winners: Pointer,
-    corners: Pointer, mask: Pointer, x_gradient: Pointer, sums: Pointer, wants_x: Lanes,
-    images: Lanes, height: Lanes, *, width: int, inputs: int, outputs: int, code: Code,
-) -> None:  # fmt: skip
+    part: Part,
+    x: Annotated[Pointer, Reads("images, height, width, inputs", "channels_last")],
+    filters: Annotated[Pointer, Reads("inputs, outputs, 3, 3")],
+    table: Annotated[Pointer, Reads("code.parameters, outputs")],
+    upstream: Annotated[
+        Pointer, Reads("images, height // 2 - 1, width // 2 - 1, outputs", "channels_last")
+    ],
+    winners: Annotated[
+        Pointer, Reads("images, height // 2 - 1, width // 2 - 1, outputs", "channels_last")
+    ],
+    corners: Annotated[
+        Pointer,
+        Reads("images, height // 2 - 1, width // 2 - 1, outputs", "channels_last", dtype="int8"),
+    ],
+    mask: Annotated[Pointer, Reads("4", dtype="int32")],
+    x_gradient: Annotated[
+        Pointer, Writes("wants_x, images, height, width, inputs", "channels_last")
+    ],
+    sums: Annotated[Pointer, Writes("parts, 9 * inputs + 1 + code.parameters, outputs")],
+    wants_x: Lanes,
+    images: Lanes,
+    height: Lanes,
+    *,
+    width: int,
+    inputs: int,
+    outputs: int,
+    code: Code,
+) -> None:
     """Write the input's gradient, and add the others to the part's own row of `sums`.
 
     `filters` is [inputs / WIDTH, outputs, 3, 3, WIDTH]. A row of `sums` holds the filters'
@@ -162,9 +188,7 @@ def pooled_gradients(
                     formula.add_sums_by_lane(bias_sums + outputs + output, outputs)
                 ahead, size = (image * windows + stop) * outputs, (stop - first) * outputs
                 slab = (image + 1) * image_size + number * image_size // bands
-                soon = [
-                    (buffer + ahead, size) for buffer in (upstream, winners, corners.cast("int8"))
-                ]
+                soon = [(buffer + ahead, size) for buffer in (upstream, winners, corners)]
                 soon += [(buffer + slab, image_size // bands) for buffer in (x, x_gradient)]
                 band.add_filter_gradients(first, x + image * image_size, filter_sums, soon)
                 with when(wants_x != 0):

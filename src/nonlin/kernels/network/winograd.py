@@ -7,8 +7,10 @@ Filters come already transformed, as [36, inputs, outputs]. Channels must fill w
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Annotated
 
 from nonlin.kernels.activation.staged import Code, StagedFormula
+from nonlin.kernels.buffers import Reads, Writes
 from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.network.block import WIDTH, Block, block_shape, largest_divisor
 from nonlin.kernels.network.pooling import CORNERS, Pooled
@@ -113,9 +115,13 @@ class _Batch:
         return self.start + slot * self.step + point * self.channels + channel
 
     def fill(
-        self, slot: Lanes, images: _Images, tile: _Tile, side: int,
+        self,
+        slot: Lanes,
+        images: _Images,
+        tile: _Tile,
+        side: int,
         transform: Callable[[Square], Square],
-    ) -> None:  # fmt: skip
+    ) -> None:
         pixels, is_cut = images.square(tile, side, self.spare)
         with when(is_cut):
             for at in loop(0, side * side * self.channels, WIDTH):
@@ -173,9 +179,24 @@ def _convolved(
 
 @Kernel
 def convolve(
-    part: Part, x: Pointer, filters: Pointer, bias: Pointer, out: Pointer, images: Lanes,
-    height: Lanes, width: Lanes, padding: Lanes, *, inputs: int, outputs: int,
-) -> None:  # fmt: skip
+    part: Part,
+    x: Annotated[Pointer, Reads("images, height, width, inputs", "channels_last")],
+    filters: Annotated[Pointer, Reads("36, inputs, outputs")],
+    bias: Annotated[Pointer, Reads("outputs")],
+    out: Annotated[
+        Pointer,
+        Writes(
+            "images, height + 2 * padding - 2, width + 2 * padding - 2, outputs", "channels_last"
+        ),
+    ],
+    images: Lanes,
+    height: Lanes,
+    width: Lanes,
+    padding: Lanes,
+    *,
+    inputs: int,
+    outputs: int,
+) -> None:
     source = _Images(x, height, width, inputs, padding)
     target = _Images(out, height + 2 * padding - 2, width + 2 * padding - 2, outputs)
     tiling = _Tiling(images, target.height, target.width)
@@ -193,16 +214,41 @@ def convolve(
 
 @Kernel
 def convolve_and_pool(
-    part: Part, x: Pointer, filters: Pointer, bias: Pointer, table: Pointer, out: Pointer,
-    winners: Pointer, corners: Pointer, mask: Pointer, saving: Lanes, images: Lanes,
-    height: Lanes, width: Lanes, *, inputs: int, outputs: int, code: Code,
-) -> None:  # fmt: skip
+    part: Part,
+    x: Annotated[Pointer, Reads("images, height, width, inputs", "channels_last")],
+    filters: Annotated[Pointer, Reads("36, inputs, outputs")],
+    bias: Annotated[Pointer, Reads("outputs")],
+    table: Annotated[Pointer, Reads("code.parameters, outputs")],
+    out: Annotated[
+        Pointer, Writes("images, height // 2 - 1, width // 2 - 1, outputs", "channels_last")
+    ],
+    winners: Annotated[
+        Pointer, Writes("saving, images, height // 2 - 1, width // 2 - 1, outputs", "channels_last")
+    ],
+    corners: Annotated[
+        Pointer,
+        Writes(
+            "saving, images, height // 2 - 1, width // 2 - 1, outputs",
+            "channels_last",
+            dtype="int8",
+        ),
+    ],
+    mask: Annotated[Pointer, Reads("4", dtype="int32")],
+    saving: Lanes,
+    images: Lanes,
+    height: Lanes,
+    width: Lanes,
+    *,
+    inputs: int,
+    outputs: int,
+    code: Code,
+) -> None:
     """`convolve` without padding, then `pooling.pool`, with nothing stored in between."""
     source, pooled = _Images(x, height, width, inputs), Pooled(out, winners, corners, mask)
     rows, columns = (height - 2) // 2, (width - 2) // 2
     tiling = _Tiling(images, 2 * rows, 2 * columns)
     size, kept = rows * columns * outputs, rows * columns * outputs * saving
-    spans = (out, size), (winners, kept), (corners.cast("int8"), kept)
+    spans = (out, size), (winners, kept), (corners, kept)
     for tile, products, slot in _convolved(part, source, filters, tiling, outputs, *spans):
         for channel in loop(0, outputs, WIDTH):
             square = products.outputs(slot, channel, bias)
@@ -217,9 +263,23 @@ def convolve_and_pool(
 
 @Kernel
 def filter_gradients(
-    part: Part, x: Pointer, upstream: Pointer, sums: Pointer, images: Lanes, height: Lanes,
-    width: Lanes, padding: Lanes, *, inputs: int, outputs: int,
-) -> None:  # fmt: skip
+    part: Part,
+    x: Annotated[Pointer, Reads("images, height, width, inputs", "channels_last")],
+    upstream: Annotated[
+        Pointer,
+        Reads(
+            "images, height + 2 * padding - 2, width + 2 * padding - 2, outputs", "channels_last"
+        ),
+    ],
+    sums: Annotated[Pointer, Writes("parts, 36, inputs, outputs")],
+    images: Lanes,
+    height: Lanes,
+    width: Lanes,
+    padding: Lanes,
+    *,
+    inputs: int,
+    outputs: int,
+) -> None:
     """Add the transformed filters' gradients to the part's own [36, inputs, outputs] in `sums`."""
     source = _Images(x, height, width, inputs, padding)
     target = _Images(upstream, height + 2 * padding - 2, width + 2 * padding - 2, outputs)

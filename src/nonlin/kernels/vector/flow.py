@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
-from numba.core import cgutils
-
-from nonlin.kernels.vector.lanes import ELEMENTS, Lanes, builder, call, spread
+from nonlin.kernels.vector.lanes import ELEMENTS, Lanes, builder, call, spread, stack_slot
 
 Index: TypeAlias = Lanes | int
 
@@ -19,7 +17,7 @@ class Variable:
     """A value that changes inside a `loop` or `when`. LLVM keeps it in a register."""
 
     def __init__(self, initial: Lanes) -> None:
-        self._slot = cgutils.alloca_once(builder(), initial.ir.type)
+        self._slot = stack_slot(initial.ir.type)
         self.value = initial
 
     @property

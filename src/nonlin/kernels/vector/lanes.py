@@ -6,12 +6,12 @@ Python numbers take the type of the other operand, and scalars are spread over i
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
 
 from nonlin.kernels.vector.machine import VECTOR_BYTES
 
@@ -26,21 +26,21 @@ ELEMENTS = {
 }
 Operand: TypeAlias = "Lanes | float"
 
-_builders: list[Any] = []  # Numba compiles under a global lock
+_builder: ContextVar[Any] = ContextVar("builder")  # threads may compile at once
 
 
 @contextmanager
 def writing_to(target: Any) -> Iterator[None]:
     """Send the instructions of this block to an LLVM builder."""
-    _builders.append(target)
+    token = _builder.set(target)
     try:
         yield
     finally:
-        _builders.pop()
+        _builder.reset(token)
 
 
 def builder() -> Any:
-    return _builders[-1]
+    return _builder.get()
 
 
 def lanes_of(dtype: str) -> int:
@@ -54,9 +54,15 @@ def llvm_type(dtype: str, width: int | None) -> Any:
 
 def call(name: str, result: Any, *arguments: Any) -> Any:
     """Call an LLVM intrinsic or a C function."""
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder().module, signature, name)
+    module, signature = builder().module, ir.FunctionType(result, [one.type for one in arguments])
+    function = module.globals.get(name) or ir.Function(module, signature, name)
     return builder().call(function, arguments)
+
+
+def stack_slot(element: Any, count: int | None = None) -> Any:
+    """Room on the stack. It is made at the kernel's start, so that a loop reuses it."""
+    with builder().goto_entry_block():
+        return builder().alloca(element, count)
 
 
 def _binary(for_floats: str, for_integers: str, swap: bool = False) -> Callable[..., "Lanes"]:

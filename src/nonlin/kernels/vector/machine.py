@@ -1,12 +1,26 @@
-"""The vector unit that Numba compiles for. `NUMBA_CPU_FEATURES` overrides the host's."""
+"""The processor that kernels are compiled for.
 
-from numba.core import codegen, config
+It is the host, unless `NUMBA_CPU_NAME` and `NUMBA_CPU_FEATURES` name another, as they do for Numba.
+"""
 
-_FEATURES = (
-    codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-).split(",")
+import os
 
-VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
-REGISTERS = 16 if "+sse2" in _FEATURES and VECTOR_BYTES < 64 else 32
+from llvmlite import binding as llvm
+
+
+def _host_features() -> str:
+    try:
+        return str(llvm.get_host_cpu_features().flatten())
+    except RuntimeError:  # LLVM cannot list them on every system
+        return ""
+
+
+TRIPLE: str = llvm.get_process_triple()
+PROCESSOR: str = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
+FEATURES = os.environ.get("NUMBA_CPU_FEATURES", _host_features())
+
+_FLAGS = FEATURES.split(",")
+VECTOR_BYTES = 64 if "+avx512f" in _FLAGS else 32 if "+avx" in _FLAGS else 16
+REGISTERS = 16 if "+sse2" in _FLAGS and VECTOR_BYTES < 64 else 32
 FLOAT32_LANES = VECTOR_BYTES // 4
 CHANNEL_MULTIPLE = 16  # fills whole vectors on every machine

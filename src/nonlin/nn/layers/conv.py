@@ -1,35 +1,42 @@
 """3×3 convolutions in the kernels: directly for a first layer, else by Winograd's method."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from nonlin.catalogue import get
-from nonlin.formula import Formula
+from nonlin.formula import Formula, parse
 from nonlin.kernels.activation.staged import code_for_kept, code_of
 from nonlin.kernels.network import direct, winograd
 from nonlin.kernels.network.block import parts_for
 from nonlin.kernels.network.winograd_transforms import FILTER_TRANSFORM
 from nonlin.kernels.vector.machine import CHANNEL_MULTIPLE
-from nonlin.nn.execution import has_hooks, uses_float32_kernels
 from nonlin.nn.functional import activate
-from nonlin.nn.layers.images import channels_last, empty_images, inlined
-from nonlin.nn.layers.operation import Gradients, Operation, Outputs
+from nonlin.nn.kernel_gate import only_runs, uses_float32_kernels
+from nonlin.nn.layers.images import channels_last, empty_images, fused_activation
+from nonlin.nn.layers.stock import as_stock
+from nonlin.nn.operation import Gradients, Operation, Outputs
+from nonlin.nn.torch_internals import convolves_as_stock
 
 _MOST_FILTERS = 256 * 256  # inputs × outputs; transformed, they must stay near the cache
-_IDENTITY = get("linear").formula
+_IDENTITY = parse("x")
 
 
 class Conv2d(nn.Conv2d):
     """`torch.nn.Conv2d`, in the kernels when it is 3×3 with stride 1 and its channels suit."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if suits_direct(self, x):
-            return _Direct(_IDENTITY)(padded(self, x), self.weight, bias_of(self), None)
-        if suits_winograd(self, x):
-            return _Winograd(_padding(self))(channels_last(x), self.weight, bias_of(self))
-        return super().forward(x)
+        if not (call := _as_3x3(self, x)):
+            return as_stock(self, super().forward, x)
+        if call.suits_direct():
+            return _Direct(_IDENTITY)(*call.inputs_after_padding(), None)
+        if call.suits_winograd():
+            return _Winograd(call.padding)(channels_last(x), call.weight, call.bias_or_zeros())
+        return nn.functional.conv2d(x, call.weight, call.bias, padding=call.padding)
+
+
+_FORWARDS = Conv2d.forward.__code__, nn.Conv2d.forward.__code__
 
 
 class ConvActivation(nn.Module):
@@ -40,65 +47,82 @@ class ConvActivation(nn.Module):
         self.conv, self.activation = conv, activation
 
     def forward(self, x: Tensor) -> Tensor:
-        conv = self.conv
-        suits = is_bare(conv) and suits_direct(conv, x)
-        if suits and (fused := inlined(self.activation, conv.out_channels)):
-            return _Direct(fused[0])(padded(conv, x), conv.weight, bias_of(conv), fused[1])
-        activated: Tensor = self.activation(conv(x))
+        call = fusable_convolution(self.conv, x)
+        if (
+            call
+            and call.suits_direct()
+            and (fused := fused_activation(self.activation, call.weight.shape[0]))
+        ):
+            return _Direct(fused.formula)(*call.inputs_after_padding(), fused.table)
+        activated: Tensor = self.activation(self.conv(x))
         return activated
 
 
-def is_bare(conv: nn.Conv2d) -> bool:
-    """Whether calling the module would convolve, and do nothing else."""
-    return type(conv) in (Conv2d, nn.Conv2d) and not has_hooks(conv)
+class Convolution(NamedTuple):
+    """A call of a 3×3 convolution with stride 1."""
+
+    x: Tensor
+    weight: Tensor
+    bias: Tensor | None
+    padding: int
+
+    def suits_direct(self) -> bool:
+        needs_x_gradient = self.x.requires_grad and torch.is_grad_enabled()
+        return self.x.shape[1] <= direct.MOST_INPUTS and not needs_x_gradient and self._suits()
+
+    def suits_winograd(self) -> bool:
+        (images, inputs, _, _), (height, width) = self.x.shape, self._output_size()
+        return (
+            inputs % CHANNEL_MULTIPLE == 0
+            and self._suits()
+            and inputs * self.weight.shape[0] <= _MOST_FILTERS
+            and min(height, width) >= 3
+            and images * height * width >= 4 * inputs  # to repay transforming the filters
+        )
+
+    def bias_or_zeros(self) -> Tensor:
+        return self.weight.new_zeros(self.weight.shape[0]) if self.bias is None else self.bias
+
+    def inputs_after_padding(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The input, weight and bias of the same convolution without padding."""
+        x = nn.functional.pad(self.x, (1, 1, 1, 1)) if self.padding else self.x
+        return channels_last(x), self.weight, self.bias_or_zeros()
+
+    def _suits(self) -> bool:
+        weight, bias = self.weight, self.bias
+        return (
+            uses_float32_kernels(weight, bias)
+            and weight.shape[1:] == (self.x.shape[1], 3, 3)
+            and weight.shape[0] % CHANNEL_MULTIPLE == 0
+            and (bias is None or bias.shape == weight.shape[:1])
+            and min(self._output_size()) > 0
+        )
+
+    def _output_size(self) -> tuple[int, int]:
+        lost = 2 - 2 * self.padding
+        return self.x.shape[2] - lost, self.x.shape[3] - lost
 
 
-def suits_direct(conv: nn.Conv2d, x: Tensor) -> bool:
-    suits = conv.in_channels <= direct.MOST_INPUTS and _suits(conv, x)
-    return suits and not (x.requires_grad and torch.is_grad_enabled())
+def fusable_convolution(conv: nn.Conv2d, x: Tensor) -> Convolution | None:
+    """The convolution of x, if a kernel may stand in for calling the module."""
+    call = _as_3x3(conv, x) if type(conv) in (Conv2d, nn.Conv2d) else None
+    return call if call and only_runs(conv, *_FORWARDS) else None
 
 
-def suits_winograd(conv: nn.Conv2d, x: Tensor) -> bool:
-    if conv.in_channels % CHANNEL_MULTIPLE or not _suits(conv, x):
-        return False
-    height, width = output_size(conv, x)
-    return (
-        conv.in_channels * conv.out_channels <= _MOST_FILTERS
-        and min(height, width) >= 3
-        and len(x) * height * width >= 4 * conv.in_channels  # to repay transforming the filters
-    )
-
-
-def _suits(conv: nn.Conv2d, x: Tensor) -> bool:
-    weight = conv.weight
-    return (
-        uses_float32_kernels(x, weight, conv.bias)
+def _as_3x3(conv: nn.Conv2d, x: Tensor) -> Convolution | None:
+    """The weight is read once: a parametrisation such as spectral norm changes at each read."""
+    if not (
+        uses_float32_kernels(x)
         and x.ndim == 4
-        and weight.shape == (conv.out_channels, conv.in_channels, 3, 3)
-        and x.shape[1] == conv.in_channels
-        and conv.out_channels % CHANNEL_MULTIPLE == 0
+        and conv.kernel_size == (3, 3)
         and conv.stride == conv.dilation == (1, 1)
+        and conv.groups == 1
         and conv.padding in ((0, 0), (1, 1), "valid", "same")
         and conv.padding_mode == "zeros"
-        and min(output_size(conv, x)) > 0
-    )
-
-
-def _padding(conv: nn.Conv2d) -> int:
-    return int(conv.padding in ((1, 1), "same"))
-
-
-def output_size(conv: nn.Conv2d, x: Tensor) -> tuple[int, int]:
-    lost = 2 - 2 * _padding(conv)
-    return x.shape[2] - lost, x.shape[3] - lost
-
-
-def padded(conv: nn.Conv2d, x: Tensor) -> Tensor:
-    return channels_last(nn.functional.pad(x, (1, 1, 1, 1)) if _padding(conv) else x)
-
-
-def bias_of(conv: nn.Conv2d) -> Tensor:
-    return conv.weight.new_zeros(conv.out_channels) if conv.bias is None else conv.bias.contiguous()
+        and convolves_as_stock(conv)
+    ):
+        return None
+    return Convolution(x, conv.weight, conv.bias, int(conv.padding in ((1, 1), "same")))
 
 
 def winograd_filters(weight: Tensor) -> Tensor:
@@ -117,23 +141,49 @@ class _Direct(Operation):
         out = empty_images(images, len(weight), height - 2, width - 2)
         kept = torch.empty_like(out) if self.saving else None
         direct.convolve_and_activate(
-            parts_for(out.numel() * 9 * inputs), x, weight.permute(2, 3, 1, 0).contiguous(), bias,
-            table, out, kept, int(self.saving), images, height, width,
-            inputs=inputs, outputs=len(weight), code=code_of(self.formula),
-        )  # fmt: skip
+            parts_for(out.numel() * 9 * inputs),
+            x=x,
+            filters=weight.permute(2, 3, 1, 0),
+            bias=bias,
+            table=table,
+            out=out,
+            kept=kept,
+            saving=self.saving,
+            images=images,
+            height=height,
+            width=width,
+            inputs=inputs,
+            outputs=len(weight),
+            code=code_of(self.formula),
+        )
         return out, kept
 
     def backward(
-        self, upstream: Tensor, x: Tensor, weight: Tensor, bias: Tensor, table: Tensor | None,
+        self,
+        upstream: Tensor,
+        x: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        table: Tensor | None,
         kept: Tensor,
-    ) -> Gradients:  # fmt: skip
+    ) -> Gradients:
         images, inputs, height, width = x.shape
         code, parts = code_for_kept(self.formula), parts_for(upstream.numel() * 9 * inputs)
         sums = x.new_zeros(parts, 9 * inputs + 1 + code.parameters, len(weight))
         direct.activated_gradients(
-            parts, x, table, channels_last(upstream), kept, sums,
-            images, height, width, inputs=inputs, outputs=len(weight), code=code,
-        )  # fmt: skip
+            parts,
+            x=x,
+            table=table,
+            upstream=upstream,
+            kept=kept,
+            sums=sums,
+            images=images,
+            height=height,
+            width=width,
+            inputs=inputs,
+            outputs=len(weight),
+            code=code,
+        )
         for_weight, for_bias, for_table = torch.split(sums.sum(0), [9 * inputs, 1, code.parameters])
         return None, for_weight.view(3, 3, inputs, -1).permute(3, 2, 0, 1), for_bias[0], for_table
 
@@ -150,9 +200,18 @@ class _Winograd(Operation):
         lost = 2 - 2 * self.padding
         out = empty_images(images, len(weight), height - lost, width - lost)
         winograd.convolve(
-            parts_for(out.numel() * 3 * inputs), x, winograd_filters(weight), bias, out,
-            images, height, width, self.padding, inputs=inputs, outputs=len(weight),
-        )  # fmt: skip
+            parts_for(out.numel() * 3 * inputs),
+            x=x,
+            filters=winograd_filters(weight),
+            bias=bias,
+            out=out,
+            images=images,
+            height=height,
+            width=width,
+            padding=self.padding,
+            inputs=inputs,
+            outputs=len(weight),
+        )
         return (out,)
 
     def backward(self, upstream: Tensor, x: Tensor, weight: Tensor, bias: Tensor) -> Gradients:
@@ -177,8 +236,16 @@ class _Winograd(Operation):
         )
         sums = x.new_zeros(parts, 36, inputs * outputs)
         winograd.filter_gradients(
-            parts, x, upstream, sums, images, height, width, self.padding,
-            inputs=inputs, outputs=outputs,
-        )  # fmt: skip
+            parts,
+            x=x,
+            upstream=upstream,
+            sums=sums,
+            images=images,
+            height=height,
+            width=width,
+            padding=self.padding,
+            inputs=inputs,
+            outputs=outputs,
+        )
         taps = torch.from_numpy(FILTER_TRANSFORM).T @ sums.sum(0)
         return taps.view(3, 3, inputs, outputs).permute(3, 2, 0, 1)

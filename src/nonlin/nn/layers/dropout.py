@@ -1,22 +1,34 @@
 """Dropout with the same masks in both engines."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, fx, nn
 
 from nonlin.kernels.network.dropout import Mask, scrambled
-from nonlin.nn.execution import is_ordinary, uses_float32_kernels
+from nonlin.nn.kernel_gate import is_ordinary, only_runs, uses_kernels
 from nonlin.nn.layers.images import channels_last
+from nonlin.nn.layers.stock import as_stock
+from nonlin.nn.operation import Gradients, Operation, Outputs
 
 
 class Dropout(nn.Dropout):
     """`torch.nn.Dropout`, faster on the CPU. `torch.manual_seed` fixes its masks as usual."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if not (self.training and self.p):
+        if not (self.training and self.p) and not isinstance(x, fx.Proxy):
             return x
-        return _drop(x, self.draw()) if is_ordinary(x) else super().forward(x)
+        if not (is_ordinary(x) and x.is_floating_point() and 0 <= self.p <= 1):
+            return as_stock(self, super().forward, x)
+        dropped = _drop(x, self.draw())
+        if self.inplace:
+            return x.copy_(dropped)
+        return dropped.contiguous() if x.is_contiguous() else dropped
+
+    @property
+    def fusable(self) -> bool:
+        """Whether a kernel that applies the next mask may stand in for calling this module."""
+        return only_runs(self, _FORWARD) and 0 <= self.p <= 1
 
     def draw(self) -> Mask:
         """The next mask. It takes two random numbers, however large the tensor."""
@@ -24,6 +36,9 @@ class Dropout(nn.Dropout):
             return Mask()
         first, second = torch.randint(-(2**31), 2**31, (2,), device="cpu").tolist()
         return Mask(self.p, (first, second))
+
+
+_FORWARD = Dropout.forward.__code__
 
 
 def masked(x: Tensor, mask: Mask) -> Tensor:
@@ -35,19 +50,28 @@ def masked(x: Tensor, mask: Mask) -> Tensor:
 
 
 def _drop(x: Tensor, mask: Mask) -> Tensor:
-    if not uses_float32_kernels(x):
-        return masked(x, mask)
-    dense = channels_last(x) if x.ndim == 4 else x.contiguous()
-    return _Masking.apply(dense, mask)  # type: ignore[no-untyped-call, no-any-return]
+    suits = uses_kernels(x) and x.dtype is torch.float32
+    return _Masking(mask)(x) if suits else masked(x, mask)
 
 
-class _Masking(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, mask: Mask) -> Tensor:
-        ctx.mask, out = mask, torch.empty_like(x)
-        mask.apply(x, out, x.numel())
-        return out
+@dataclass
+class _Masking(Operation):
+    """The gradient is masked just as the input was, so nothing is saved."""
 
-    @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None]:
-        return _drop(upstream, ctx.mask), None
+    mask: Mask
+    saves_inputs = False
+
+    def stock(self, x: Tensor) -> Tensor:
+        return masked(x, self.mask)
+
+    def forward(self, x: Tensor) -> Outputs:
+        dense = channels_last(x) if x.ndim == 4 else x.contiguous()
+        out = torch.empty_like(dense)
+        self.mask.apply(dense, out, x.numel())
+        return (out,)
+
+    def backward(self, upstream: Tensor) -> Gradients:
+        return self.forward(upstream)
+
+    def stock_backward(self, upstream: Tensor) -> Gradients:
+        return (self.stock(upstream),)

@@ -1,11 +1,13 @@
-"""What the image layers share: channels-last buffers, and activations that kernels can inline."""
+"""What the image layers share: channels-last buffers, and activations that kernels can compute."""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from nonlin.formula import Formula
 from nonlin.nn.activation import ActivationModule
-from nonlin.nn.execution import uses_float32_kernels
+from nonlin.nn.kernel_gate import uses_float32_kernels
 
 ELEMENT_WORK = 32  # a pass over an element takes about as long as this many multiplications
 
@@ -18,15 +20,22 @@ def empty_images(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
     return torch.empty(shape, dtype=dtype, device="cpu", memory_format=torch.channels_last)
 
 
-def inlined(activation: nn.Module, channels: int) -> tuple[Formula, Tensor | None] | None:
-    """The formula and its [parameter, channel] table, if a kernel may stand in for the module."""
+class FusedActivation(NamedTuple):
+    formula: Formula
+    table: Tensor | None
+    """The learned values, [parameter, channel]."""
+
+
+def fused_activation(activation: nn.Module, channels: int) -> FusedActivation | None:
+    """What a kernel needs to stand in for the module, or None if it may not."""
     if not (isinstance(activation, ActivationModule) and activation.fusable):
         return None
-    if activation.channels and (activation.channels, activation.channel_dim % 4) != (channels, 1):
+    is_by_channel = activation.channels == channels and activation.channel_dim in (1, -3)
+    if activation.channels and not is_by_channel:
         return None
     table = activation.parameter_values()
     if table is None:
-        return activation.formula, None
+        return FusedActivation(activation.formula, None)
     if not uses_float32_kernels(table):
         return None
-    return activation.formula, table.expand(-1, channels).contiguous()
+    return FusedActivation(activation.formula, table.expand(-1, channels))

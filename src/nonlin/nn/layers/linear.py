@@ -1,12 +1,15 @@
 """A dense layer whose three products run in the kernels."""
 
+from functools import partial
+
 import numpy as np
 from torch import Tensor, nn
 
 from nonlin.kernels.network import matmul, matmul_sparse
 from nonlin.kernels.vector.machine import CHANNEL_MULTIPLE
-from nonlin.nn.execution import uses_float32_kernels
-from nonlin.nn.layers.operation import Gradients, Operation
+from nonlin.nn.kernel_gate import uses_float32_kernels
+from nonlin.nn.layers.stock import as_stock
+from nonlin.nn.operation import Gradients, Operation
 
 _FEWEST_ROWS = 8  # with fewer, copying the weights into panels does not pay
 _LEAST_WORK = 1 << 21
@@ -17,18 +20,21 @@ class Linear(nn.Linear):
 
     def forward(self, x: Tensor) -> Tensor:
         weight, bias = self.weight, self.bias
-        if not (uses_float32_kernels(x, weight, bias) and _suits(x, weight)):
-            return nn.functional.linear(x, weight, bias)
-        return _Dense()(x.contiguous(), weight.contiguous(), bias)
+        if uses_float32_kernels(x, weight, bias) and _suits(x, weight, bias):
+            return _Dense()(x.contiguous(), weight, bias)
+        return as_stock(self, partial(nn.functional.linear, weight=weight, bias=bias), x)
 
 
-def _suits(x: Tensor, weight: Tensor) -> bool:
+def _suits(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+    if weight.ndim != 2:
+        return False
     outputs, inputs = weight.shape
     return (
         x.shape[-1:] == (inputs,)
         and inputs % CHANNEL_MULTIPLE == outputs % CHANNEL_MULTIPLE == 0
         and x.numel() >= _FEWEST_ROWS * inputs
         and x.numel() * outputs >= _LEAST_WORK
+        and (bias is None or bias.shape == (outputs,))
     )
 
 
@@ -37,25 +43,36 @@ class _Dense(Operation):
         return nn.functional.linear(x, weight, bias)
 
     def forward(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> tuple[Tensor]:
-        shape, bias = (*x.shape[:-1], len(weight)), None if bias is None else bias.contiguous()
+        shape = (*x.shape[:-1], weight.shape[0])
         return (_product(x, weight, shape, x.shape[-1], bias=bias, right_transposed=True),)
 
     def backward(
         self, upstream: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None
     ) -> Gradients:
-        upstream = upstream.contiguous().view(-1, len(weight))
+        upstream = upstream.contiguous().view(-1, weight.shape[0])
         rows, outputs = upstream.shape
         for_x, for_weight, for_bias = self.wanted
         if matmul_sparse.suits(rows, x.shape[-1], outputs) and _is_sparse(upstream):
             return (
                 _sparse_product(upstream, weight, x.shape) if for_x else None,
-                _sparse_product(upstream.T.contiguous(), x, weight.shape) if for_weight else None,
+                _sparse_product(upstream.T, x, weight.shape) if for_weight else None,
                 upstream.sum(0) if for_bias else None,
             )
         return (
             _product(upstream, weight, x.shape, outputs) if for_x else None,
             _product(upstream, x, weight.shape, rows, left_transposed=True) if for_weight else None,
             upstream.sum(0) if for_bias else None,
+        )
+
+    def stock_backward(
+        self, upstream: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None
+    ) -> Gradients:
+        for_x, for_weight, for_bias = self.wanted
+        rows = upstream.reshape(-1, weight.shape[0]) if for_weight or for_bias else upstream
+        return (
+            upstream @ weight if for_x else None,
+            rows.T @ x.reshape(-1, weight.shape[1]) if for_weight else None,
+            rows.sum(0) if for_bias else None,
         )
 
 
@@ -83,7 +100,12 @@ def _product(
     summands = matmul.summands(*sizes)
     out = left.new_empty(shape if summands == 1 else (summands, *shape))
     matmul.multiply(
-        left, right, bias, out, *sizes,
-        left_transposed=left_transposed, right_transposed=right_transposed,
-    )  # fmt: skip
+        left,
+        right,
+        bias,
+        out,
+        *sizes,
+        left_transposed=left_transposed,
+        right_transposed=right_transposed,
+    )
     return out if summands == 1 else out.sum(0)

@@ -11,12 +11,12 @@ from nonlin.kernels.network import pooling, sparse, winograd
 from nonlin.kernels.network.block import parts_for
 from nonlin.kernels.network.dropout import Mask
 from nonlin.kernels.vector.machine import FLOAT32_LANES
-from nonlin.nn.execution import has_hooks, uses_float32_kernels
 from nonlin.nn.functional import activate
-from nonlin.nn.layers import conv as convolutions
+from nonlin.nn.kernel_gate import uses_float32_kernels
+from nonlin.nn.layers.conv import fusable_convolution, winograd_filters
 from nonlin.nn.layers.dropout import Dropout, masked
-from nonlin.nn.layers.images import ELEMENT_WORK, channels_last, empty_images, inlined
-from nonlin.nn.layers.operation import Gradients, Operation, Outputs
+from nonlin.nn.layers.images import ELEMENT_WORK, channels_last, empty_images, fused_activation
+from nonlin.nn.operation import Gradients, Operation, Outputs
 
 
 class ActivationPool(nn.Module):
@@ -38,33 +38,32 @@ class ConvPool(nn.Module):
         self.conv, self.activation, self.dropout = conv, activation, Dropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        conv = self.conv
+        call, dropout = fusable_convolution(self.conv, x), self.dropout
         if (
-            convolutions.is_bare(conv)
-            and convolutions.suits_winograd(conv, x)
-            and type(self.dropout) is Dropout
-            and not has_hooks(self.dropout)
-            and (fused := inlined(self.activation, conv.out_channels))
+            call
+            and call.suits_winograd()
+            and isinstance(dropout, Dropout)
+            and dropout.fusable
+            and (fused := fused_activation(self.activation, call.weight.shape[0]))
         ):
-            operation = _ConvPool(fused[0], self.dropout.draw())
-            return operation(
-                convolutions.padded(conv, x), conv.weight, convolutions.bias_of(conv), fused[1]
-            )
-        dropped: Tensor = self.dropout(_activate_and_pool(self.activation, conv(x)))
+            operation = _ConvPool(fused.formula, dropout.draw())
+            return operation(*call.inputs_after_padding(), fused.table)
+        dropped: Tensor = dropout(_activate_and_pool(self.activation, self.conv(x)))
         return dropped
 
 
 def _activate_and_pool(activation: nn.Module, x: Tensor) -> Tensor:
     suits = uses_float32_kernels(x) and x.ndim == 4 and min(x.shape[2:]) >= 2
-    if suits and (fused := inlined(activation, x.shape[1])):
-        return _Pool(fused[0])(channels_last(x), fused[1])
+    if suits and (fused := fused_activation(activation, x.shape[1])):
+        return _Pool(fused.formula)(channels_last(x), fused.table)
     return nn.functional.max_pool2d(activation(x), 2)
 
 
-def _pooled_buffers(saving: bool, *shape: int) -> Outputs:
-    """The output, the winners and their corners."""
-    kept = shape if saving else (0, 0, 0, 0)
-    return empty_images(*shape), empty_images(*kept), empty_images(*kept, dtype=torch.int8)
+def _pooled_buffers(saving: bool, *shape: int) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    """The output and, for a backward pass, each window's winner and its corner."""
+    if not saving:
+        return empty_images(*shape), None, None
+    return empty_images(*shape), empty_images(*shape), empty_images(*shape, dtype=torch.int8)
 
 
 @dataclass
@@ -76,24 +75,49 @@ class _Pool(Operation):
 
     def forward(self, x: Tensor, table: Tensor | None) -> Outputs:
         images, channels, height, width = x.shape
-        buffers = _pooled_buffers(self.saving, images, channels, height // 2, width // 2)
+        shape = images, channels, height // 2, width // 2
+        out, winners, corners = _pooled_buffers(self.saving, *shape)
         pooling.pool(
-            parts_for(x.numel() * ELEMENT_WORK), x, table, *buffers, Mask().packed(),
-            int(self.saving), images, height, width, channels, code=code_of(self.formula),
-        )  # fmt: skip
-        return buffers
+            parts_for(x.numel() * ELEMENT_WORK),
+            x=x,
+            table=table,
+            out=out,
+            winners=winners,
+            corners=corners,
+            mask=Mask().packed(),
+            saving=self.saving,
+            images=images,
+            height=height,
+            width=width,
+            channels=channels,
+            code=code_of(self.formula),
+        )
+        return out, winners, corners
 
     def backward(
-        self, upstream: Tensor, x: Tensor, table: Tensor | None, *kept: Tensor
+        self, upstream: Tensor, x: Tensor, table: Tensor | None, winners: Tensor, corners: Tensor
     ) -> Gradients:
         images, channels, height, width = x.shape
         code, parts = code_for_kept(self.formula), parts_for(x.numel() * ELEMENT_WORK)
-        for_x = torch.zeros_like(x) if height % 2 or width % 2 else torch.empty_like(x)
+        for_x = empty_images(*x.shape)
+        if height % 2 or width % 2:
+            for_x.zero_()
         sums = x.new_zeros(parts, code.parameters, channels)
         pooling.unpool(
-            parts, for_x, table, sums, channels_last(upstream), *kept, Mask().packed(),
-            images, height, width, channels, code=code,
-        )  # fmt: skip
+            parts,
+            x_gradient=for_x,
+            table=table,
+            sums=sums,
+            upstream=upstream,
+            winners=winners,
+            corners=corners,
+            mask=Mask().packed(),
+            images=images,
+            height=height,
+            width=width,
+            channels=channels,
+            code=code,
+        )
         return for_x, sums.sum(0)
 
 
@@ -108,33 +132,62 @@ class _ConvPool(Operation):
 
     def forward(self, x: Tensor, weight: Tensor, bias: Tensor, table: Tensor | None) -> Outputs:
         (images, inputs, height, width), outputs = x.shape, len(weight)
-        buffers = _pooled_buffers(self.saving, images, outputs, height // 2 - 1, width // 2 - 1)
+        shape = images, outputs, height // 2 - 1, width // 2 - 1
+        out, winners, corners = _pooled_buffers(self.saving, *shape)
         winograd.convolve_and_pool(
-            parts_for(x.numel() * 3 * outputs), x, convolutions.winograd_filters(weight), bias,
-            table, *buffers, self.mask.packed(), int(self.saving), images, height, width,
-            inputs=inputs, outputs=outputs, code=code_of(self.formula),
-        )  # fmt: skip
-        return buffers
+            parts_for(x.numel() * 3 * outputs),
+            x=x,
+            filters=winograd_filters(weight),
+            bias=bias,
+            table=table,
+            out=out,
+            winners=winners,
+            corners=corners,
+            mask=self.mask.packed(),
+            saving=self.saving,
+            images=images,
+            height=height,
+            width=width,
+            inputs=inputs,
+            outputs=outputs,
+            code=code_of(self.formula),
+        )
+        return out, winners, corners
 
     def backward(
-        self, upstream: Tensor, x: Tensor, weight: Tensor, bias: Tensor, table: Tensor | None,
-        *kept: Tensor,
-    ) -> Gradients:  # fmt: skip
+        self,
+        upstream: Tensor,
+        x: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        table: Tensor | None,
+        winners: Tensor,
+        corners: Tensor,
+    ) -> Gradients:
         (images, inputs, height, width), outputs = x.shape, len(weight)
-        code, parts = (
-            code_for_kept(self.formula),
-            parts_for(x.numel() * 3 * outputs, min(images, 8)),
-        )
-        for_x = torch.empty_like(x) if self.wanted[0] else None
+        code = code_for_kept(self.formula)
+        parts = parts_for(x.numel() * 3 * outputs, min(images, 8))
+        for_x = empty_images(*x.shape) if self.wanted[0] else None
         sums = x.new_zeros(parts, 9 * inputs + 1 + code.parameters, outputs)
-        filters = (
-            torch.unflatten(weight, 1, (-1, FLOAT32_LANES)).permute(1, 0, 3, 4, 2).contiguous()
-        )
         sparse.pooled_gradients(
-            parts, x, filters, table, channels_last(upstream), *kept, self.mask.packed(), for_x,
-            sums, int(self.wanted[0]), images, height,
-            width=width, inputs=inputs, outputs=outputs, code=code,
-        )  # fmt: skip
+            parts,
+            x=x,
+            filters=torch.unflatten(weight, 1, (-1, FLOAT32_LANES)).permute(1, 0, 3, 4, 2),
+            table=table,
+            upstream=upstream,
+            winners=winners,
+            corners=corners,
+            mask=self.mask.packed(),
+            x_gradient=for_x,
+            sums=sums,
+            wants_x=self.wanted[0],
+            images=images,
+            height=height,
+            width=width,
+            inputs=inputs,
+            outputs=outputs,
+            code=code,
+        )
         for_weight, for_bias, for_table = torch.split(sums.sum(0), [9 * inputs, 1, code.parameters])
         return (
             for_x,

@@ -1,0 +1,108 @@
+"""What a kernel needs of each buffer, and the check that stands between a buffer and its address.
+
+Kernels check no bounds. So each declares the shape, dtype and order of its buffers, and gets an
+address only from `Needs.address`.
+"""
+
+import sys
+from array import array
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, ClassVar, Literal, TypeAlias
+
+import numpy as np
+
+Buffer: TypeAlias = Any
+"""A PyTorch tensor, a NumPy array or an `array`."""
+
+_TYPECODES = {"float32": "f", "float64": "d", "int32": "i"}
+
+
+class BufferMismatch(RuntimeError):
+    """A kernel was given a buffer that it cannot use safely. This is a fault in its caller."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    shape: str
+    """Python expressions of the kernel's other arguments and `parts`, in the order of memory.
+
+    If their product is zero, the kernel does not touch the buffer, and it may be None.
+    """
+    order: Literal["rows", "channels_last", "any"] = "rows"
+    """How a tensor's dimensions lie in memory. In each order, the elements have no gaps."""
+    dtype: str = "dtype"
+    """A dtype, or the name of the kernel's constant that holds one. The default is float32."""
+
+    converts: ClassVar[bool]
+
+    def address(self, buffer: Buffer, size: int, dtype: str, copies: list[Buffer]) -> int:
+        """Where the `size` elements start. A copy that must outlive the call joins `copies`."""
+        if type(buffer) is array:
+            if len(buffer) == size and buffer.typecode == _TYPECODES[dtype]:
+                return buffer.buffer_info()[0]
+        elif isinstance(buffer, np.ndarray):
+            if buffer.size == size and buffer.dtype == dtype and self._fits_array(buffer):
+                return int(buffer.ctypes.data)
+        elif buffer is not None and buffer.numel() == size and has_memory(buffer):
+            wanted = getattr(sys.modules["torch"], dtype)
+            if buffer.dtype is wanted and self._is_in_order(buffer):
+                return int(buffer.data_ptr())
+            if self.converts and self.order != "any":
+                copies.append(buffer.to(wanted).contiguous(memory_format=self._memory_format()))
+                return int(copies[-1].data_ptr())
+        raise BufferMismatch(f"A kernel needs {size} dense {dtype} elements for {self}.")
+
+    def _fits_array(self, buffer: Buffer) -> bool:
+        flags = buffer.flags
+        in_order = flags.c_contiguous or (
+            self.order == "any" and _is_dense(buffer.shape, buffer.strides, buffer.itemsize)
+        )
+        return bool(in_order and flags.aligned and (self.converts or flags.writeable))
+
+    def _is_in_order(self, tensor: Buffer) -> bool:
+        if self.order == "channels_last":
+            return bool(tensor.is_contiguous(memory_format=self._memory_format()))
+        return tensor.is_contiguous() or (
+            self.order == "any" and _is_dense(tensor.shape, tensor.stride(), 1)
+        )
+
+    def _memory_format(self) -> Any:
+        torch = sys.modules["torch"]
+        return torch.channels_last if self.order == "channels_last" else torch.contiguous_format
+
+
+class Reads(Needs):
+    """An input. A tensor of another dtype or order is copied."""
+
+    converts = True
+
+
+class Writes(Needs):
+    """An output, which must be as the kernel needs it."""
+
+    converts = False
+
+
+def has_memory(tensor: Buffer) -> bool:
+    """Whether a tensor's values lie in the CPU's memory just as they read.
+
+    PyTorch has tensors that stand for zeros, or for the negative of what they store, and
+    tensors whose storage was freed or never existed.
+    """
+    if not tensor.is_cpu or tensor.is_neg():
+        return False
+    try:
+        storage_address = tensor.data_ptr() - tensor.storage_offset() * tensor.itemsize
+    except RuntimeError:
+        return False
+    return bool(storage_address > 0 or tensor.numel() == 0)
+
+
+@lru_cache(maxsize=256)
+def _is_dense(shape: tuple[int, ...], strides: tuple[int, ...], step: int) -> bool:
+    for stride, length in sorted(zip(strides, shape, strict=True)):
+        if length > 1 and stride != step:
+            return False
+        step *= length
+    return True

@@ -1,0 +1,51 @@
+"""Machine code kept between runs. A cache that fails costs time, and never changes a result.
+
+Each file starts with a checksum of its key and its code, so a damaged one is never run.
+"""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from nonlin.files import cache_folder, replacing
+
+MOST_FILES = 2000
+_CHECKSUM_BYTES = 32
+_CACHE_ERRORS = OSError, RuntimeError  # the second if the user has no home folder
+
+
+def read(key: str) -> bytes | None:
+    """The code stored under this key, if it is there and whole."""
+    try:
+        path = _path(key)
+        stored = path.read_bytes()
+    except _CACHE_ERRORS:
+        return None
+    checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+    if checksum != _checksum(key, code):
+        return None
+    with suppress(OSError):
+        os.utime(path)  # so that it is among the last to be removed
+    return code
+
+
+def write(key: str, code: bytes) -> None:
+    """Store the code if possible, and remove the least recently used beyond `MOST_FILES`."""
+    with suppress(*_CACHE_ERRORS):
+        path = _path(key)
+        with replacing(path) as scratch:
+            scratch.write_bytes(_checksum(key, code) + code)
+        files = list(path.parent.glob(f"*{path.suffix}"))
+        if len(files) > MOST_FILES:
+            files.sort(key=lambda file: file.stat().st_mtime_ns)
+            for file in files[: -MOST_FILES * 9 // 10]:  # a tenth more, so as to sort seldom
+                file.unlink(missing_ok=True)
+
+
+def _path(key: str) -> Path:
+    return cache_folder("kernels") / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.kernel"
+
+
+def _checksum(key: str, code: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + code).digest()

@@ -1,0 +1,115 @@
+"""How a pair of kernels joins autograd. Every backward kernel is reached through here."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+from nonlin.nn.kernel_gate import uses_kernels
+from nonlin.nn.torch_internals import backward_reaches
+
+Outputs: TypeAlias = tuple[Tensor, *tuple[Tensor | None, ...]]
+Gradients: TypeAlias = tuple[Tensor | None, ...]
+
+
+class Operation(ABC):
+    """One call of a layer. Its inputs are None, or tensors that have passed `uses_kernels`."""
+
+    saving = False
+    """Whether a backward pass may follow."""
+    wanted: Sequence[bool] = ()
+    """For each input, whether the running backward pass needs its gradient."""
+    saves_inputs = True
+
+    def __call__(self, *inputs: Tensor | None) -> Tensor:
+        self.saving = torch.is_grad_enabled() and any(
+            tensor is not None and tensor.requires_grad for tensor in inputs
+        )
+        if self.saving:
+            return _Recorded.apply(self, *inputs)  # type: ignore[no-untyped-call, no-any-return]
+        return self.forward(*inputs)[0]
+
+    @abstractmethod
+    def stock(self, *inputs: Any) -> Tensor:
+        """The same in stock operations."""
+
+    @abstractmethod
+    def forward(self, *inputs: Any) -> Outputs:
+        """Return the output, then whatever `backward` needs besides the inputs."""
+
+    @abstractmethod
+    def backward(self, upstream: Tensor, *inputs_then_kept: Any) -> Gradients:
+        """Return a gradient for each input; None will do for those not `wanted`.
+
+        The tensors have the shapes and dtypes of the forward pass, but any strides.
+        """
+
+    def differentiable_backward(self, upstream: Tensor, *inputs: Any) -> Gradients:
+        """Gradients that can be differentiated in turn, for tensors that kernels may read."""
+        return self.stock_backward(upstream, *inputs)
+
+    def stock_backward(self, upstream: Tensor, *inputs: Any) -> Gradients:
+        """Gradients in stock operations, for any tensors."""
+        create_graph = torch.is_grad_enabled()
+        with torch.enable_grad():
+            # Views, so that an input's gradient leaves out its paths through the other inputs.
+            views = [
+                tensor.view_as(tensor) if wanted else tensor
+                for tensor, wanted in zip(inputs, self.wanted, strict=True)
+            ]
+            out = self.stock(*views)
+        chosen = [view for view, wanted in zip(views, self.wanted, strict=True) if wanted]
+        found = iter(torch.autograd.grad(out, chosen, upstream, create_graph=create_graph))
+        return tuple(next(found) if wanted else None for wanted in self.wanted)
+
+
+class _Recorded(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, operation: Operation, *inputs: Tensor | None) -> Tensor:
+        out, *kept = operation.forward(*inputs)
+        saved = (*inputs, *kept) if operation.saves_inputs else ()
+        ctx.operation = operation
+        ctx.forms = [None if tensor is None else (tensor.shape, tensor.dtype) for tensor in saved]
+        ctx.save_for_backward(*saved)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> Gradients:
+        if torch.is_autocast_enabled("cpu"):  # the forward pass had none
+            with torch.autocast("cpu", enabled=False):
+                return _Recorded.backward(ctx, upstream)
+        operation: Operation = ctx.operation
+        saved, same_shapes = _as_in_forward(ctx)
+        operation.wanted = wanted = _wanted(ctx)
+        if not (same_shapes and uses_kernels(upstream, *saved)):
+            gradients = operation.stock_backward(upstream, *saved[: len(wanted)])
+        elif torch.is_grad_enabled():
+            gradients = operation.differentiable_backward(upstream, *saved[: len(wanted)])
+        else:
+            gradients = operation.backward(upstream, *saved)
+        return None, *(g if w else None for g, w in zip(gradients, wanted, strict=True))
+
+
+def _as_in_forward(ctx: Any) -> tuple[list[Tensor | None], bool]:
+    """The saved tensors in the dtypes that they had, and whether their shapes are unchanged.
+
+    A saved-tensor hook may give back anything, and a model may be cast between the passes.
+    """
+    saved, same_shapes = list(ctx.saved_tensors), True
+    for number, form in enumerate(ctx.forms):
+        if form is not None and (saved[number].shape, saved[number].dtype) != form:
+            same_shapes &= saved[number].shape == form[0]
+            with torch.enable_grad():  # `stock_backward` differentiates with respect to it
+                saved[number] = saved[number].to(form[1])
+    return saved, same_shapes
+
+
+def _wanted(ctx: Any) -> Sequence[bool]:
+    """Which inputs need a gradient. A slope with respect to x, say, needs none for the weights."""
+    wanted: Sequence[bool] = ctx.needs_input_grad[1:]
+    if not torch.is_grad_enabled() or sum(wanted) == 1:
+        return wanted
+    nodes = (node for node, _ in ctx.next_functions if node is not None)
+    return [needs and backward_reaches(next(nodes)) for needs in wanted]

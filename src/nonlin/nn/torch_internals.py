@@ -1,0 +1,128 @@
+"""Every private part of PyTorch that the layers and training use, each with a way out.
+
+Any release may rename one. What is missing is then taken at its worst, so that stock operations
+run in place of the kernels.
+"""
+
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_HOOKS = "forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks"
+_own_hooks = attrgetter(*(f"_{kind}" for kind in _HOOKS))
+_global_hooks = attrgetter(*(f"_global_{kind}" for kind in _HOOKS))
+_STOCK_CONVOLUTION = getattr(nn.Conv2d, "_conv_forward", None)
+
+
+def operations_are_watched() -> bool:
+    """Whether a transform, a tracer or a mode must see each operation. None sees a kernel."""
+    try:
+        return bool(
+            torch._C._are_functorch_transforms_active()
+            or torch._C._len_torch_dispatch_stack()
+            or torch._C._get_tracing_state()
+            or torch.autograd.forward_ad._current_level >= 0
+            or (torch._C._is_torch_function_mode_enabled() and _has_users_function_mode())
+        )
+    except AttributeError:
+        return True
+
+
+def _has_users_function_mode() -> bool:
+    """The default device is a mode too, but a harmless one."""
+    modes = torch.overrides._get_current_function_mode_stack()  # type: ignore[no-untyped-call]
+    return any(type(mode).__name__ != "DeviceContext" for mode in modes)
+
+
+def has_hooks(module: nn.Module) -> bool:
+    """Whether calling the module runs a hook: its own, or one that is set for all modules."""
+    try:
+        return any(_own_hooks(module)) or any(_global_hooks(nn.modules.module))
+    except AttributeError:
+        return True
+
+
+def convolves_as_stock(conv: nn.Conv2d) -> bool:
+    """Whether the method that `forward` calls is PyTorch's. Tiling tools replace it."""
+    try:
+        return conv._conv_forward.__func__ is _STOCK_CONVOLUTION  # type: ignore[attr-defined]
+    except AttributeError:
+        return False
+
+
+def backward_reaches(node: torch.autograd.graph.Node) -> bool:
+    """Whether the running backward pass has any use for a gradient that is sent to this node."""
+    try:
+        return bool(torch._C._will_engine_execute_node(node))
+    except (AttributeError, RuntimeError):  # it will not answer for a leaf that was asked for
+        return True
+
+
+def ragged_dim(jagged: Tensor) -> int:
+    return getattr(jagged, "_ragged_idx", 1)
+
+
+def runs_while_compiling(function: _Function) -> _Function:
+    """Have `torch.compile` call the function once instead of tracing it.
+
+    `torch.compiler.assume_constant_result` sets the same mark, but takes a second to import.
+    Without the mark, the compiled graph only breaks at the call.
+    """
+    vars(function)["_dynamo_marked_constant"] = True
+    return function
+
+
+def sgd_step(
+    parameters: Sequence[Tensor],
+    gradients: Sequence[Tensor],
+    means: Sequence[Tensor],
+    *,
+    lr: float,
+    momentum: float,
+    weight_decay: float,
+) -> None:
+    """A step of `torch.optim.SGD`, with Nesterov's momentum if any. `means` start at zero.
+
+    Call it, and `adam_step`, without gradients enabled. Both spare the second that the classes
+    in `torch.optim` take to import their compiler.
+    """
+    tensors: Any = list(parameters), list(gradients), list(means) if momentum else []
+    options: dict[str, Any] = {"lr": lr, "momentum": momentum, "weight_decay": weight_decay}
+    options |= {"nesterov": momentum > 0, "dampening": 0.0, "maximize": False}
+    if fused := getattr(torch, "_fused_sgd_", None):
+        fused(*tensors, **options, is_first_step=False)
+    else:
+        from torch.optim.sgd import sgd
+
+        sgd(*tensors, **options)
+
+
+def adam_step(
+    parameters: Sequence[Tensor],
+    gradients: Sequence[Tensor],
+    means: Sequence[Tensor],
+    squares: Sequence[Tensor],
+    count: Tensor,
+    *,
+    lr: float,
+    betas: tuple[float, float],
+    eps: float,
+    weight_decay: float,
+    decoupled: bool,
+) -> None:
+    """Step number `count` (from 1) of `torch.optim.Adam`, or of `AdamW` if `decoupled`."""
+    tensors: Any = list(parameters), list(gradients), list(means), list(squares), []
+    options: dict[str, Any] = {"lr": lr, "beta1": betas[0], "beta2": betas[1], "eps": eps}
+    options |= {"weight_decay": weight_decay, "amsgrad": False, "maximize": False}
+    if fused := getattr(torch, "_fused_adamw_" if decoupled else "_fused_adam_", None):
+        fused(*tensors, [count] * len(parameters), **options)
+    else:
+        from torch.optim.adam import adam
+
+        tensors += ([count - 1 for _ in parameters],)  # it counts the step itself
+        adam(*tensors, decoupled_weight_decay=decoupled, **options)
