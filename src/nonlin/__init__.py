@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from nonlin.runner import compare as compare
     from nonlin.runner import reproduce as reproduce
     from nonlin.runner import run as run
-    from nonlin.stats import judge as judge
+    from nonlin.scores import judge as judge
     from nonlin.study import load as load
     from nonlin.swapping import swap as swap
 
@@ -25,7 +25,7 @@ _HOMES = {
     "Activation": "catalogue",
     "compare": "runner",
     "get": "catalogue",
-    "judge": "stats",
+    "judge": "scores",
     "load": "study",
     "load_data": "data",
     "names": "catalogue",

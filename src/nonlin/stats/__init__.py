@@ -5,13 +5,11 @@ from nonlin.stats.intervals import CONFIDENCE, Estimate, estimate
 from nonlin.stats.known_metrics import known_metric, metric_named
 from nonlin.stats.metrics import Average, Metric
 from nonlin.stats.ranks import Standing, standings
-from nonlin.stats.scores import MARGIN, judge
 from nonlin.stats.sequential import SEEDS, looks
 from nonlin.stats.verdicts import Verdict, corrected, default_baseline, judge_pair
 
 __all__ = [
     "CONFIDENCE",
-    "MARGIN",
     "SEEDS",
     "Average",
     "Estimate",
@@ -22,7 +20,6 @@ __all__ = [
     "default_baseline",
     "estimate",
     "is_collapsed",
-    "judge",
     "judge_pair",
     "known_metric",
     "looks",

@@ -27,19 +27,6 @@ class Estimate:
     def interval(self) -> tuple[float, float]:
         return self.mean - self.error, self.mean + self.error
 
-    @property
-    def p_value(self) -> float:
-        """The two-sided p-value of a true mean of zero."""
-        if math.isinf(self.error):
-            return 1.0
-        t = abs(self.mean) / self.deviation * math.sqrt(self.count)
-        return float(2 * special.stdtr(self.count - 1, -t))
-
-
-def t_quantile(probability: float, count: int) -> float:
-    """Return a quantile of Student's t for the mean of `count` values."""
-    return float(special.stdtrit(count - 1, probability))
-
 
 def estimate(values: ArrayLike, confidence: float = CONFIDENCE, scale: float = 0.0) -> Estimate:
     """Estimate the mean of `values`, which is NaN if there are none.
@@ -53,5 +40,5 @@ def estimate(values: ArrayLike, confidence: float = CONFIDENCE, scale: float = 0
     if np.ptp(sample) <= ROUNDING * max(scale, abs(mean)):
         return Estimate(mean, math.inf, 0.0, sample.size)
     deviation = float(sample.std(ddof=1))
-    error = t_quantile((1 + confidence) / 2, sample.size) * deviation / math.sqrt(sample.size)
-    return Estimate(mean, error, deviation, sample.size)
+    quantile = float(special.stdtrit(sample.size - 1, (1 + confidence) / 2))
+    return Estimate(mean, quantile * deviation / math.sqrt(sample.size), deviation, sample.size)

@@ -82,6 +82,8 @@ _QUALIFIERS = (
 
 def known_metric(name: str) -> Metric | None:
     """Find the metric that a name such as "Test acc (%)" or "eval/loss" stands for."""
+    if name.lstrip().startswith(("-", "−")):
+        return None
     spelling = "".join(filter(str.isalnum, name.casefold()))
     spelling = re.sub(f"(?:{_QUALIFIERS}){{1,4}}$", "", spelling[:100])
     # One word at a time, since "mean" begins "meansquarederror" too.

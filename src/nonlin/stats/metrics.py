@@ -29,6 +29,10 @@ class Average:
     interval: tuple[float, float]
     """Within the metric's range; unbounded if the scores show no spread."""
     count: int
+    error: float
+    """Half the interval's width before it is cut to the range, on the judged scale."""
+    deviation: float
+    """On the judged scale."""
 
 
 @dataclass(frozen=True)
@@ -101,11 +105,10 @@ class Metric:
         mean, (low, high) = found.mean, found.interval
         if self.scale == "log":
             mean, low, high = map(exp, (mean, low, high))
-        if math.isinf(found.error):
-            return Average(mean, (-math.inf, math.inf), found.count)
         low = low if self.lowest is None else max(low, self.lowest)
         high = high if self.highest is None else min(high, self.highest)
-        return Average(mean, (low, high), found.count)
+        interval = (low, high) if math.isfinite(found.error) else found.interval
+        return Average(mean, interval, found.count, found.error, found.deviation)
 
     def with_margin(self, typed: float) -> Self:
         """Take a margin in points for shares, in per cent for ratios, else in the metric's unit.
@@ -149,8 +152,10 @@ class Metric:
         return self.in_points and top > 1
 
     def _with_scale_for(self, seen: list[float]) -> Self:
-        positive = min(seen) > 0
-        size = statistics.median(map(abs, seen)) or max(map(abs, seen)) or 1.0
+        positive = min(seen) > 0 and (self.diverged is None or self.diverged > 0)
+        # From the better half, so that a few hopeless activations do not widen the margin.
+        better_half = sorted(seen, key=self.badness)[: (len(seen) + 1) // 2]
+        size = statistics.median(map(abs, better_half)) or max(map(abs, seen)) or 1.0
         if self.scale == "log" and not positive:
             share = math.expm1(self.margin or _DEFAULT_RATIO_MARGIN)
             return replace(self, scale="linear", margin=_one_digit(share * size))

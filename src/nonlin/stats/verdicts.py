@@ -14,7 +14,7 @@ from nonlin.stats.metrics import Metric, exp
 from nonlin.stats.sequential import LOOKS
 
 _POWER = 0.8
-_MOST_SEEDS = 10**9
+_MOST_SEEDS = 2**30
 
 Finding = Literal["better", "worse", "equivalent", "undecided"]
 
@@ -79,13 +79,13 @@ def judge_pair(
 ) -> Verdict:
     """Judge one activation's scores by seed against the baseline's. NaN is a diverged run.
 
-    Without `looks`, the design is fixed: all the seeds in common count, and if there are none, the
-    runs are judged unpaired. With them, seeds count from 0, and the verdict is that of the first
-    look that decides, or else of the last that is complete. A look is complete once each of its
-    seeds has both scores or is in `failed`: any other seed may still be running.
+    Without `looks`, the design is fixed: the seeds in common count, and if they are too few to
+    pair, all runs are judged unpaired. With them, seeds count from 0, and the verdict is that of
+    the first look that decides, or else of the last that is complete. A look is complete once each
+    of its seeds has both scores or is in `failed`: any other seed may still be running.
     """
     if not scores or not baseline_scores:
-        raise NonlinError(f"A verdict needs scores from both sides, and {baseline!r} is one.")
+        raise NonlinError(f"A verdict needs scores of both {baseline!r} and its rival.")
     test = _Test(metric, baseline, confidence, 1 - corrected(confidence, comparisons, looks))
 
     def judge_seeds(seeds: list[Any]) -> Verdict:
@@ -96,7 +96,8 @@ def judge_pair(
 
     shared = [seed for seed in scores if seed in baseline_scores]
     if looks is None:
-        return judge_seeds(shared)
+        too_few = len(shared) < 2 <= min(len(scores), len(baseline_scores))
+        return judge_seeds([] if too_few else shared)
     verdict, next_look = None, None
     for look in looks:
         seeds = sorted(seed for seed in shared if seed < look)
@@ -142,6 +143,9 @@ class _Test:
         width, margin = found.half_width(self.alpha), metric.known_margin
         low, high = found.mean - width, found.mean + width
         outcome = _outcome(low, high, metric)
+        # A diverged run may count as the worst score seen, which can lie within the margin.
+        if outcome == "equivalent" and _diverged(scores) != _diverged(baseline_scores):
+            outcome = "undecided"
         p_value = found.p_value() * (1 - self.confidence) / self.alpha
         verdict = Verdict(
             outcome=outcome,
@@ -160,11 +164,16 @@ class _Test:
         """More seeds for an 80% chance to decide, if the mean and spread seen so far are true."""
         # The interval must clear zero or fit inside the margin, whichever is easier.
         room = max(abs(found.mean), margin - abs(found.mean))
-        return 1 + bisect.bisect_left(
-            range(found.count + 1, _MOST_SEEDS),
-            True,
-            key=lambda count: found.would_fit(count, room, self.alpha, _POWER),
-        )
+
+        def decides(more: int) -> bool:
+            return found.would_fit(found.count + more, room, self.alpha, _POWER)
+
+        enough = next((2**power for power in range(30) if decides(2**power)), _MOST_SEEDS)
+        return bisect.bisect_left(range(enough), True, lo=enough // 2 + 1, key=decides)
+
+
+def _diverged(scores: list[float]) -> list[int]:
+    return [at for at, score in enumerate(scores) if not math.isfinite(score)]
 
 
 def _outcome(low: float, high: float, metric: Metric) -> Finding:
