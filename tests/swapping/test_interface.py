@@ -148,3 +148,12 @@ def test_a_rewritten_model_compiles_and_exports(x):
     expected = model.with_hidden(nn.functional.mish, x)
     assert_close(compiled(x), expected)
     assert_close(torch.export.export(model, (x,)).module()(x), expected)
+
+
+@pytest.mark.heavy
+@pytest.mark.filterwarnings("ignore:.*should not be instantiated")
+def test_a_replacement_that_works_in_place_compiles_and_exports():
+    model, images = Bottleneck().eval(), torch.randn(2, 6, 3, 3)
+    swap(model, "prelu")
+    assert_close(torch.compile(model, backend="aot_eager", fullgraph=True)(images), model(images))
+    assert_close(torch.export.export(model, (images,)).module()(images), model(images))

@@ -173,6 +173,42 @@ def test_channels_are_counted_and_located():
     assert [act.channel_dim for act in model.acts] == [1, -1, -1, 1]
 
 
+class Routed(nn.Module):
+    """Applies a ReLU to whatever a function makes of a dense layer, a filter bank and an input."""
+
+    def __init__(self, route):
+        super().__init__()
+        self.dense, self.conv = nn.Linear(4, 8, bias=False), nn.Conv2d(5, 8, 1)
+        self.table, self.route, self.act = nn.Embedding(9, 8), route, nn.ReLU()
+
+    def forward(self, x):
+        return self.act(self.route(self, x))
+
+
+@pytest.mark.parametrize(
+    ("route", "dim"),
+    [
+        (lambda m, x: m.dense(x), -1),
+        (lambda m, x: m.dense(x) + 1, -1),
+        (lambda m, x: m.dense(x.transpose(1, 2)), -1),
+        (lambda m, x: m.dense(x).permute(0, 3, 1, 2).reshape(2, 8, 35), 1),
+        (lambda m, x: m.dense(x).transpose(1, 2).reshape(2, 35, 1, 8), -1),
+        (lambda m, x: m.dense(x[:, None]).mean(1), -1),
+        (lambda m, x: torch.stack([m.dense(x)] * 3, 1), -1),
+        (lambda m, x: m.dense.weight @ x[:, 0].mT, 1),
+        (lambda m, x: torch.einsum("bhwc,oc->bohw", x, m.dense.weight), 1),
+        (lambda m, x: torch.einsum("oc,bhwc->bhow", m.dense.weight, x), 2),
+        (lambda m, x: m.conv(x).mean(-1), 1),
+        (lambda m, x: m.conv(x).flatten(2).mT, -1),
+        (lambda m, x: m.table(x[..., 0].gt(0).long()), -1),
+    ],
+)
+def test_channels_are_followed_through_views_and_products(route, dim):
+    model = Routed(route)
+    swap(model, PER_CHANNEL, example=torch.randn(2, 5, 7, 4))
+    assert (model.act.channels, model.act.channel_dim) == (8, dim)
+
+
 def test_channels_need_an_example():
     model = Bottleneck()
     with pytest.raises(NonlinError, match="example="):

@@ -1,7 +1,10 @@
-"""Replace the hidden activations of an existing PyTorch model, and account for every one."""
+"""Replace the hidden activations of an existing PyTorch model, and account for every one.
+
+Start at `steps.swap`, which calls `find`, `choose`, `replace` and `account` in turn. `reading`
+learns about a model from its source, and `running` from an example.
+"""
 
 from nonlin.swapping.account import Changes, Entry
-from nonlin.swapping.replace import swap
-from nonlin.swapping.tracing import trace_activations
+from nonlin.swapping.steps import swap, trace_activations
 
 __all__ = ["Changes", "Entry", "swap", "trace_activations"]

@@ -1,6 +1,18 @@
-"""What a swap changed, what it left on purpose, and what it could not change."""
+"""Step 4: say what a swap changed, what it left on purpose, and what it could not change."""
 
+import logging
 from dataclasses import dataclass
+
+from torch import nn
+
+from nonlin.catalogue import Activation, get
+from nonlin.nn import ActivationLike, ActivationModule
+from nonlin.swapping import internals
+from nonlin.swapping.reading.calls import product_around
+from nonlin.swapping.replace import passes_on_hooks
+from nonlin.swapping.sites import Site
+
+_log = logging.getLogger(__package__)
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,7 @@ class Changes:
     kept: tuple[Entry, ...]
     missed: tuple[Entry, ...]
     traced: bool
+    caveats: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         groups = {
@@ -28,15 +41,66 @@ class Changes:
             "Left on purpose": self.kept,
             "Found but not changed": self.missed,
         }
-        parts = [listing(title, entries) for title, entries in groups.items() if entries]
+        parts = [_listing(title, entries) for title, entries in groups.items() if entries]
         if not parts:
             parts.append("Found no activation in the model.")
         if not self.traced:
             parts.append("The model was read but not run: pass example= to trace it as well.")
-        return "\n".join(parts)
+        return "\n".join([*parts, *self.caveats])
 
 
-def listing(title: str, entries: tuple[Entry, ...]) -> str:
+def name_of(activation: ActivationLike, modules: dict[Site, nn.Module]) -> str:
+    """What the account calls the new activation."""
+    if isinstance(activation, str | Activation):
+        return get(activation).label
+    return " ".join(repr(next(iter(modules.values()), activation)).split())
+
+
+def report(
+    name: str,
+    modules: dict[Site, nn.Module],
+    kept: dict[Site, str],
+    missed: dict[Site, str],
+    caveats: list[str],
+    traced: bool,
+) -> Changes:
+    """Write the account, and log what even a caller who ignores it must hear."""
+    changes = Changes(
+        name,
+        changed=tuple(_entry(site, *_remarks(site, module)) for site, module in modules.items()),
+        kept=tuple(_entry(site, why) for site, why in kept.items()),
+        missed=tuple(_entry(site, why) for site, why in missed.items()),
+        traced=traced,
+        caveats=tuple(caveats),
+    )
+    if changes.missed:
+        _log.warning(_listing("nonlin.swap could not change these activations", changes.missed))
+    elif not changes.changed:
+        _log.warning("nonlin.swap found no hidden activation to change.")
+    return changes
+
+
+def _remarks(site: Site, module: nn.Module) -> list[str]:
+    is_gated = isinstance(module, ActivationModule) and any(map(product_around, site.calls))
+    old = site.held if isinstance(site.held, nn.Module) else nn.Module()
+    in_loop = any(call.method.is_in_loop(call.node) for call in site.calls)
+    is_shared = in_loop or len(site.layouts) > 1 or len({call.turn for call in site.calls}) > 1
+    remarks = {
+        "fused with the product of its gated block": is_gated,
+        "overwrites its input, as before": site.kind.inplace,
+        "its old parameters are gone": bool(list(old.parameters())),
+        "its hooks are gone": bool(internals.hooks(old)) and not passes_on_hooks(old),
+        "several calls share its parameters": is_shared and bool(module.state_dict()),
+    }
+    return [remark for remark, applies in remarks.items() if applies]
+
+
+def _entry(site: Site, *remarks: str) -> Entry:
+    again = f"another call of {site.first.name}" if site.first else ""
+    return Entry(site.path, site.kind.name, "; ".join(filter(None, [site.source, again, *remarks])))
+
+
+def _listing(title: str, entries: tuple[Entry, ...]) -> str:
     """A titled table with one line for each entry."""
     paths = [entry.path or "(the model)" for entry in entries]
     path_width = max(map(len, paths))

@@ -1,6 +1,7 @@
 """Recognise a hand-written activation by what it does to a small tensor."""
 
 import copy
+import random
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -9,18 +10,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from nonlin.swapping import internals
 from nonlin.swapping.names import SQUASHING, Kind
-from nonlin.swapping.snapshot import same_random_state
+from nonlin.swapping.running.snapshot import same_random_state
 
 Elementwise = Callable[[Tensor], Tensor]
 
 _POINTS = (-30, -9, -4.1, -2.3, -1.2, -0.6, -0.1, 0, 0.2, 0.7, 1.3, 2.6, 4.4, 8, 30)
-_PLAIN = ["relu", "relu6", "gelu", "silu", "mish", "hardswish", "elu", "selu", "leaky_relu"]
+_PLAIN = ["relu", "relu6", "gelu", "silu", "mish", "hardswish", "elu", "selu", "tanhshrink"]
 _FAMILIAR: list[tuple[str, Elementwise]] = [
     *((name, getattr(F, name)) for name in [*_PLAIN, *sorted(SQUASHING - {"glu"})]),
     ("gelu", partial(F.gelu, approximate="tanh")),
     ("gelu", lambda x: x * torch.sigmoid(1.702 * x)),
-    *(("leaky_relu", partial(F.leaky_relu, negative_slope=slope)) for slope in (0.1, 0.2)),
+    *(("leaky_relu", partial(F.leaky_relu, negative_slope=slope)) for slope in (0.01, 0.1, 0.2)),
 ]
 
 
@@ -44,8 +46,10 @@ def observe_module(module: nn.Module) -> Kind | None:
 
 
 def _kind(function: Elementwise, x: Tensor, name: str) -> Kind | None:
-    given = x.clone()
+    given, before = x.clone(), _random_state()
     y = function(given).double()
+    if _random_state() != before:  # Stochastic depth looks like a curve when it drops little.
+        return None
     if y.shape != x.shape or not y.isfinite().all() or not _is_elementwise(function, x, y):
         return None
     points, curve = x.flatten(1)[:, 0], y.flatten(1)[:, 0]
@@ -61,6 +65,10 @@ def _kind(function: Elementwise, x: Tensor, name: str) -> Kind | None:
     return Kind(name, not rectifies, inplace)
 
 
+def _random_state() -> object:
+    return torch.get_rng_state().numpy().tobytes(), random.getstate()
+
+
 def _is_elementwise(function: Elementwise, x: Tensor, y: Tensor) -> bool:
     """Whether disturbing half of the inputs leaves the other half of the outputs alone."""
     draws = torch.rand(x.shape, generator=torch.Generator().manual_seed(0), device="cpu")
@@ -74,13 +82,13 @@ def _stand_in(module: nn.Module) -> nn.Module:
     twin = object.__new__(type(module))
     for name, value in vars(module).items():
         vars(twin)[name] = copy.copy(value) if isinstance(value, list | dict | set) else value
-    for tensors in (twin._parameters, twin._buffers, vars(twin)):
+    for tensors in (internals.parameters(twin), internals.buffers(twin), vars(twin)):
         for name, value in tensors.items():
             if isinstance(value, Tensor):
                 dtype = torch.float64 if value.is_floating_point() else value.dtype
-                tensors[name] = value.detach().to("cpu", dtype, copy=True)  # type: ignore[assignment]
-    twin._modules.update({name: _stand_in(child) for name, child in module.named_children()})
-    twin._forward_hooks.clear()
-    twin._forward_pre_hooks.clear()
+                tensors[name] = value.detach().to("cpu", dtype, copy=True)
+    for name, child in module.named_children():
+        internals.children(twin)[name] = _stand_in(child)
+    vars(twin).update({name: {} for name in internals.hooks(twin)})
     twin.training = True
     return twin

@@ -3,7 +3,6 @@
 import inspect
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from types import FunctionType, ModuleType
@@ -12,12 +11,13 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch._ops import OpOverload, OpOverloadPacket
 
 from nonlin.catalogue import Activation
 from nonlin.nn import ActivationModule
-from nonlin.nn.custom import is_activation
+from nonlin.nn.custom import Function, is_activation
+from nonlin.swapping import internals
 from nonlin.swapping.behaviour import observe_function, observe_module
+from nonlin.swapping.inplace import Adapted, unadapted
 from nonlin.swapping.names import (
     ACTIVATIONS,
     ARITHMETIC,
@@ -27,11 +27,11 @@ from nonlin.swapping.names import (
     kind_named,
     standard_name,
 )
-from nonlin.swapping.sites import InPlace
+from nonlin.swapping.rewriting import closure_of
 
 _TORCH_FUNCTIONS = {
     id(function): name
-    for home in (torch, F, torch.special, torch._C._nn, torch._C.TensorBase)
+    for home in (torch, F, torch.special, *internals.NATIVE_NAMESPACES)
     for name, function in vars(home).items()
     if callable(function) and (standard_name(name) or name.rstrip("_") in BENDS | ARITHMETIC)
 }
@@ -40,7 +40,7 @@ _MATHEMATICS = {*ACTIVATIONS, *BENDS, *ARITHMETIC, *dir(math), "zeros_like", "nn
 
 def torch_name(function: object) -> str | None:
     """The name of one of PyTorch's element-wise functions, whatever it was imported as."""
-    if isinstance(function, OpOverload | OpOverloadPacket):
+    if isinstance(function, internals.Operator):
         return str(function.__name__).partition(".")[0]
     return _TORCH_FUNCTIONS.get(id(function))
 
@@ -85,18 +85,25 @@ def _is_matrix(tensor: Tensor) -> bool:
 
 
 def _kind_of_module(module: nn.Module) -> Kind | None:
-    if isinstance(module, InPlace) and (kind := _kind_of_module(module.activation)):
-        return replace(kind, inplace=True)
-    declared = Kind(type(module).__name__, squashes=False) if is_activation(module) else None
-    return _recognise(module) or declared
-
-
-def _recognise(module: nn.Module) -> Kind | None:
+    if isinstance(module, Adapted):
+        kind = _kind_of_module(unadapted(module))
+        return kind and replace(kind, inplace=module.overwrites_input)
     if isinstance(module, ActivationModule):
-        return _kind_of_formula(module.activation)
-    if kind := kind_of_class(type(module)):
+        kind = _kind_of_formula(module.activation)
+    else:
+        kind = kind_of_class(type(module))
+    if kind:
         return replace(kind, inplace=bool(getattr(module, "inplace", False)))
-    return observe_module(module) if _may_be_activation(module) else None
+    if isinstance(module, Function):
+        kind = kind_of(module.function)
+    elif _may_be_activation(module):
+        kind = observe_module(module)
+    if is_activation(module):  # Placed by nonlin, so it counts whatever it computes.
+        return kind or Kind(type(module).__name__, squashes=False)
+    # An unfamiliar curve around a ReLU, such as a shortcut, is the model's own and must stay.
+    is_familiar = kind and kind.name != type(module).__name__
+    inside = filter(None, map(kind_of, module.children())) if kind else ()
+    return kind if is_familiar or all(part.squashes for part in inside) else None
 
 
 def _kind_of_formula(activation: Activation) -> Kind:
@@ -134,12 +141,3 @@ def _is_pure_mathematics(function: FunctionType) -> bool:
         for name in (*code.co_names, *code.co_freevars)
         if name in outer and name not in _MATHEMATICS
     ) and all(name in outer or name.rstrip("_") in _MATHEMATICS for name in code.co_names)
-
-
-def closure_of(function: FunctionType) -> dict[str, object]:
-    """The variables that a function takes from the functions around it."""
-    values = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # Not assigned yet.
-            values[name] = cell.cell_contents
-    return values

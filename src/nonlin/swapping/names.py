@@ -1,7 +1,8 @@
-"""The names under which activations and their ingredients appear in PyTorch."""
+"""The kinds and roles of activations, and the names under which PyTorch knows them."""
 
 import re
 from dataclasses import dataclass
+from enum import StrEnum
 
 
 def _words(text: str) -> frozenset[str]:
@@ -28,16 +29,29 @@ _SPELLINGS = {name.replace("_", ""): name for name in ACTIVATIONS} | {
     "rreluwithnoise": "rrelu",
     "swish": "silu",
 }
-_LIBRARIES = ("torch.", "nonlin.")
 
 
 @dataclass(frozen=True)
 class Kind:
-    """What an activation is, as far as swapping cares."""
+    """An activation's name, whether it is bounded or positive, and whether it works in place."""
 
     name: str
     squashes: bool
     inplace: bool = False
+
+
+class Role(StrEnum):
+    """What an activation is there for, in the words of the account."""
+
+    HIDDEN = "a hidden activation"
+    GATE = "a gate"
+    OUTPUT = "an output layer"
+    SCORES = "shapes the input of a softmax"
+    WEIGHT = "applied to weights, not to data"
+    LOSS = "part of a loss"
+    NORMALISER = "normalises across elements"
+    UNUSED = "no code was found to call it, and it did not run"
+    UNKNOWN = "may be a gate or an output layer"
 
 
 def standard_name(spelling: str) -> str | None:
@@ -74,4 +88,4 @@ def names_a_loss(name: str) -> bool:
 
 def is_builtin(definition: object) -> bool:
     """Whether PyTorch or nonlin itself defines this class or function."""
-    return f"{getattr(definition, '__module__', '')}.".startswith(_LIBRARIES)
+    return f"{getattr(definition, '__module__', '')}.".startswith(("torch.", "nonlin."))

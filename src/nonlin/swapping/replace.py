@@ -1,117 +1,92 @@
-"""`nonlin.swap`: survey the model, decide each site's fate, and carry that out."""
+"""Step 3: make the new modules, put them into the model, and point its code at them."""
 
-import logging
+import ast
+from collections import defaultdict
+from collections.abc import Mapping
 
 from torch import Tensor, nn
 
-from nonlin.catalogue import Activation, get
-from nonlin.errors import NonlinError
-from nonlin.nn import ActivationFactory, ActivationLike, ActivationModule, factory, needs_channels
-from nonlin.swapping.account import Changes, Entry, listing
-from nonlin.swapping.calls import loops_around
-from nonlin.swapping.editing import install, product_around
-from nonlin.swapping.selection import Kinds, Paths, Selection
-from nonlin.swapping.sites import InPlace, Role, Site, mark_placed
-from nonlin.swapping.snapshot import Snapshot
-from nonlin.swapping.survey import survey
-from nonlin.swapping.tracing import refine
-
-_log = logging.getLogger(__package__)
+from nonlin.nn import ActivationFactory, ActivationModule
+from nonlin.swapping import internals
+from nonlin.swapping.inplace import adapt
+from nonlin.swapping.kinds import kind_of
+from nonlin.swapping.names import Role
+from nonlin.swapping.reading.calls import Call, product_around
+from nonlin.swapping.reading.expressions import with_operand
+from nonlin.swapping.reading.methods import Method
+from nonlin.swapping.rewriting import Edit, edited, rewrite
+from nonlin.swapping.sites import Site, mark_placed
 
 
-def swap(
-    model: nn.Module,
-    activation: ActivationLike,
-    *,
-    example: object = None,
-    kinds: Kinds = None,
-    paths: Paths = None,
-    skip: Paths = None,
-) -> Changes:
-    """Replace the hidden activations of a model, in place, and say what became of each.
-
-    `example` is an input: a tensor, a tuple of arguments or a dict of keyword arguments. With
-    it the model is also run once, which gives channel counts and finds what reading cannot.
-    `kinds` ("relu", nn.GELU) and `paths` ("layer4", "blocks.*.mlp") narrow the swap, and `skip`
-    takes paths out of it. Gates and output layers change only if `kinds` or `paths` names them.
-    After an error the model is as it was.
-    """
-    if not isinstance(model, nn.Module):
-        raise NonlinError(f"swap takes a torch.nn.Module first, not {type(model).__name__}.")
-    make, per_channel = factory(activation), needs_channels(activation)
-    if per_channel and example is None:
-        raise NonlinError(
-            "This activation has parameters for each channel, which swap counts by running the "
-            "model: pass an input as example=."
-        )
-    sites = survey(model)
-    if example is not None:
-        sites += refine(model, sites, example)
-    selection = Selection(sites, kinds, paths, skip)
-
-    kept, missed, modules = {}, {}, {}
+def build(model: nn.Module, sites: list[Site], make: ActivationFactory) -> dict[Site, nn.Module]:
+    """A new module for each site. Calls of one attribute share theirs if it learns nothing."""
+    modules: dict[Site, nn.Module] = {}
     for site in sites:
-        if why := _why_kept(site, selection):
-            kept[site] = why
-        elif why := _why_missed(site, selection) or (_why_no_width(site) if per_channel else ""):
-            missed[site] = why
+        module = _new_module(model, site, make)
+        if site.first in modules and site.first.kind == site.kind and not module.state_dict():
+            site.first.calls += site.calls
+            site.calls = []
         else:
-            modules[site] = _build(site, make, model)
-    _merge_stateless(modules)
-    _apply(model, [*kept, *missed], modules)
-
-    changes = Changes(
-        _label(activation, list(modules.values())),
-        changed=tuple(_entry(site, *_remarks(site, module)) for site, module in modules.items()),
-        kept=tuple(_entry(site, why) for site, why in kept.items()),
-        missed=tuple(_entry(site, why) for site, why in missed.items()),
-        traced=example is not None,
-    )
-    # Whoever ignores the account must still hear of these.
-    if changes.missed:
-        _log.warning(listing("nonlin.swap could not change these activations", changes.missed))
-    elif not changes.changed:
-        _log.warning("nonlin.swap found no hidden activation to change.")
-    return changes
+            modules[site] = module
+    return modules
 
 
-def _why_kept(site: Site, selection: Selection) -> str:
-    if not selection.includes(site):
-        return "not selected"
-    is_hidden = site.role in (Role.HIDDEN, Role.UNKNOWN)
-    return "" if is_hidden or selection.asks_for(site) else site.role
+def install(sites: list[Site], modules: Mapping[Site, nn.Module], probing: bool = False) -> None:
+    """Make sites run their modules. A probe is also handed the code that it stands in for."""
+    # A call that does not change needs an attribute of its own if its old one is taken over.
+    moved = {site: site.held for site in sites if site.first in modules and site.calls}
+    edits: dict[Method, dict[ast.AST, Edit]] = defaultdict(dict)
+    for site, module in {**moved, **modules}.items():
+        _attach(site.owner, site.name, module)
+        for call in site.calls:
+            product = product_around(call) if isinstance(module, ActivationModule) else None
+            if product and product not in edits[call.method]:
+                edits[call.method][product] = _gated_call(call, site.name, product)
+            elif call.attribute != site.name or not call.is_bare:
+                edits[call.method][call.node] = _plain_call(call, site.name, probing)
+    for method, changes in edits.items():
+        assert method.tree is not None
+        rewrite(method.owner, {method.name: edited(method.tree, changes)})
 
 
-def _why_missed(site: Site, selection: Selection) -> str:
-    doubt = site.doubt or (site.role if site.role is Role.UNKNOWN else "")
-    if site.obstacle or not doubt or selection.asks_for(site):
-        return site.obstacle
-    return f"{doubt}: name it in paths= to change it"
+def close_fast_paths(model: nn.Module, sites: list[Site]) -> list[str]:
+    """Stop PyTorch's encoders from fusing in their old activation, and return any caveat."""
+    owners, zeroed_padding = {site.owner for site in sites}, False
+    for module in model.modules():
+        if isinstance(module, nn.TransformerEncoderLayer) and module in owners:
+            module.activation_relu_or_gelu = 0
+        if isinstance(module, nn.TransformerEncoder) and not owners.isdisjoint(module.modules()):
+            zeroed_padding |= getattr(module, "use_nested_tensor", False)
+            module.use_nested_tensor = False
+    caveat = "In evaluation, as in training, the encoder's outputs are no longer 0 at padding."
+    return [caveat] if zeroed_padding else []
 
 
-def _why_no_width(site: Site) -> str:
-    widths = sorted({channels for channels, _ in site.layouts})
-    if len(set(site.layouts)) > 1:
-        return (
-            f"one call serves several layouts (widths {widths}), so it has no one set of channels"
-        )
-    return "" if widths else "the example did not reach it, so its channels are unknown"
+def passes_on_hooks(old: nn.Module) -> bool:
+    """Hooks move to the replacement, unless they may need the old module's weights or buffers."""
+    return not old.state_dict()
 
 
-def _build(site: Site, make: ActivationFactory, model: nn.Module) -> nn.Module:
+def _new_module(model: nn.Module, site: Site, make: ActivationFactory) -> nn.Module:
     channels, channel_dim = site.layouts[0] if len(set(site.layouts)) == 1 else (None, 1)
     module = make(channels=channels, channel_dim=channel_dim)
-    if site.overwrites:
-        module = InPlace(module)
-    if (weight := _nearest_weight(site, model)) is not None:
+    kind = kind_of(module)
+    if site.kind.inplace != bool(kind and kind.inplace):
+        adapt(module, overwrites_input=site.kind.inplace)
+    if isinstance(site.held, nn.Module) and passes_on_hooks(site.held):
+        own = internals.hooks(module)
+        for name, hooks in internals.hooks(site.held).items():
+            # Sharing the very table keeps the handles that remove the hooks working.
+            vars(module)[name] = own[name] | hooks if name in own else hooks
+    if (weight := _nearest_weight(model, site)) is not None:
         module.to(weight.device, weight.dtype)
     mark_placed(module, Role.HIDDEN if site.role is Role.UNKNOWN else site.role)
     return module.train((site.held if isinstance(site.held, nn.Module) else site.owner).training)
 
 
-def _nearest_weight(site: Site, model: nn.Module) -> Tensor | None:
+def _nearest_weight(model: nn.Module, site: Site) -> Tensor | None:
     """A weight from just before the site, or else from the smallest block around it."""
-    children = list(site.owner._modules.items())
+    children = list(internals.children(site.owner).items())
     position = next((i for i, (name, _) in enumerate(children) if name == site.name), -1)
     nearby = [child for _, child in reversed(children[: position + 1]) if child is not None]
     parts = site.path.split(".")
@@ -120,51 +95,24 @@ def _nearest_weight(site: Site, model: nn.Module) -> Tensor | None:
     return next((w for w in weights if w.is_floating_point() and w.itemsize > 1), None)
 
 
-def _merge_stateless(modules: dict[Site, nn.Module]) -> None:
-    """Let one module serve all calls of an attribute if it learns nothing: no code need change."""
-    for site, module in list(modules.items()):
-        if (
-            site.first in modules
-            and not module.state_dict()
-            and type(module) is type(modules[site.first])
-        ):
-            site.first.calls += site.calls
-            del modules[site]
+def _plain_call(call: Call, name: str, probing: bool) -> Edit:
+    callee, extra = f"{call.method.self_name}.{name}", ""
+    if probing and not call.attribute:
+        extra = f", lambda _x: {with_operand(call.node, call.operand, '_x')}"
+    return lambda write: f"{callee}({write(call.operand)}{extra})"
 
 
-def _apply(model: nn.Module, unchanged: list[Site], modules: dict[Site, nn.Module]) -> None:
-    # An activation that stays moves to a new attribute if its old one is taken over.
-    moved = {site: site.held for site in unchanged if site.first in modules}
-    snapshot = Snapshot(model)
-    try:
-        install(model, {**modules, **moved})
-    except BaseException:
-        snapshot.restore()
-        raise
+def _gated_call(call: Call, name: str, product: ast.BinOp) -> Edit:
+    owner = call.method.self_name
+    start = f"{owner}._nonlin_gate({owner}.{name}"
+    if product.left is call.node:
+        return lambda write: f"{start}, {write(call.operand)}, {write(product.right)})"
+    # Keywords keep the order of evaluation, and with it the order of random draws.
+    return lambda write: f"{start}, b={write(product.left)}, a={write(call.operand)})"
 
 
-def _remarks(site: Site, module: nn.Module) -> list[str]:
-    is_gated = isinstance(module, ActivationModule) and any(map(product_around, site.calls))
-    old = site.held if isinstance(site.held, nn.Module) else nn.Module()
-    in_loop = any(any(loops_around(call.method, call.node)) for call in site.calls)
-    is_shared = in_loop or len(site.layouts) > 1 or len({call.turn for call in site.calls}) > 1
-    remarks = {
-        "fused with the product of its gated block": is_gated,
-        "overwrites its input, as before": site.overwrites,
-        "its old parameters are gone": bool(list(old.parameters())),
-        "its hooks are gone": bool(old._forward_hooks or old._forward_pre_hooks),
-        "several calls share its parameters": is_shared and bool(module.state_dict()),
-    }
-    return [remark for remark, applies in remarks.items() if applies]
-
-
-def _entry(site: Site, *remarks: str) -> Entry:
-    again = f"another call of {site.first.name}" if site.first else ""
-    return Entry(site.path, site.kind.name, "; ".join(filter(None, [site.source, again, *remarks])))
-
-
-def _label(activation: ActivationLike, modules: list[nn.Module]) -> str:
-    if isinstance(activation, str | Activation):
-        return get(activation).label
-    made = [module.activation if isinstance(module, InPlace) else module for module in modules]
-    return " ".join(repr(made[0] if made else activation).split())
+def _attach(owner: nn.Module, name: str, module: object) -> None:
+    setattr(owner, name, module)
+    if isinstance(owner, nn.TransformerDecoderLayer) and name == "activation":
+        # When copied or unpickled, this class goes back to ReLU unless __dict__ has the entry.
+        vars(owner)[name] = module

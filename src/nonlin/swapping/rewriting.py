@@ -12,13 +12,13 @@ import hashlib
 import inspect
 import linecache
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from torch import nn
 
 from nonlin.nn.gated import gate
-from nonlin.swapping.kinds import closure_of
 
 Sources = tuple[tuple[str, str], ...]
 # Writes the code that replaces a node, given a function that writes any of the node's parts.
@@ -69,6 +69,15 @@ def compile_method(function: FunctionType, source: str) -> CodeType:
     for name in ("scope", class_name, definition.name):
         compiled = next(c for c in compiled.co_consts if getattr(c, "co_name", None) == name)
     return compiled
+
+
+def closure_of(function: FunctionType) -> dict[str, object]:
+    """The variables that a function takes from the functions around it."""
+    values = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # Not assigned yet.
+            values[name] = cell.cell_contents
+    return values
 
 
 def can_rewrap(function: Any) -> bool:

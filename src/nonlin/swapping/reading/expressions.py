@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from nonlin.swapping.behaviour import observe_function
 from nonlin.swapping.kinds import kind_of_class, torch_name
-from nonlin.swapping.methods import UNKNOWN, Method
 from nonlin.swapping.names import ACTIVATIONS, ARITHMETIC, BENDS, Kind, standard_name
+from nonlin.swapping.reading.methods import UNKNOWN, Method
 from nonlin.swapping.rewriting import edited
 
 _UNFAMILIAR = "written out"
@@ -37,8 +37,11 @@ def written_out(method: Method, node: ast.expr) -> WrittenOut | None:
     # Only constants and element-wise functions remain once the operand is taken out.
     code = f"lambda _x: {with_operand(node, operands[0], '_x')}"
     kind = observe_function(eval(code, dict(method.scope)), _UNFAMILIAR)
+    is_unfamiliar = kind is None or kind.name == _UNFAMILIAR
+    if certain and is_unfamiliar and len(curves) == 1 and _is_sum_or_multiple(method, node):
+        return None  # The shortcut of `x + relu(x)` belongs to the model.
     is_sine_layer = curves == ["sin"] and isinstance(operands[0], ast.Call)
-    if certain or (kind and (kind.name != _UNFAMILIAR or len(operands) > 1 or is_sine_layer)):
+    if certain or (kind and (not is_unfamiliar or len(operands) > 1 or is_sine_layer)):
         return WrittenOut(operands[0], kind or Kind(_UNFAMILIAR, squashes=True), certain)
     return None
 
@@ -101,6 +104,13 @@ def _take_apart(method: Method, node: ast.expr) -> tuple[list[ast.expr], list[st
     operands = [operand for part_operands, _ in found for operand in part_operands]
     functions += [function for _, part_functions in found for function in part_functions]
     return operands, functions if operands else []
+
+
+def _is_sum_or_multiple(method: Method, node: ast.expr) -> bool:
+    match node:
+        case ast.BinOp(left, ast.Mult() | ast.Div(), right):
+            return is_constant(method, left) or is_constant(method, right)
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub)
 
 
 def _is_fixed(method: Method, node: ast.expr) -> bool:

@@ -1,19 +1,19 @@
-"""Which sites the user chose, by kind and by path."""
+"""Step 2: decide which sites change, which are left on purpose, and which cannot change."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any, TypeAlias
 
 from nonlin.errors import NonlinError, suggest
-from nonlin.swapping.names import standard_name
-from nonlin.swapping.sites import Role, Site
+from nonlin.swapping.names import Role, standard_name
+from nonlin.swapping.sites import Site
 
 Paths: TypeAlias = str | Iterable[str] | None
 Kinds: TypeAlias = str | type | Iterable[str | type] | None
 
 
 class Selection:
-    """Refuses a choice that matches nothing, since that is a mistake in all likelihood."""
+    """The user's choice by kind and by path. One that matches nothing is refused."""
 
     def __init__(self, sites: list[Site], kinds: Kinds, paths: Paths, skip: Paths) -> None:
         self._kinds = _as_list("kinds", kinds, (str, type))
@@ -45,6 +45,32 @@ class Selection:
         is_plain = not site.doubt and site.role not in (Role.WEIGHT, Role.LOSS)
         by_kind = bool(self._kinds) and is_plain
         return by_kind or any(fnmatchcase(site.path, pattern) for pattern in named)
+
+
+def choose(
+    sites: list[Site], selection: Selection, per_channel: bool
+) -> tuple[list[Site], dict[Site, str], dict[Site, str]]:
+    """The sites to change, then those kept and those missed, each with its reason."""
+    chosen, kept, missed = [], {}, {}
+    for site in sites:
+        is_named = selection.asks_for(site)
+        doubt = site.doubt or (site.role if site.role is Role.UNKNOWN else "")
+        if not selection.includes(site):
+            kept[site] = "not selected"
+        elif site.role not in (Role.HIDDEN, Role.UNKNOWN) and not is_named:
+            kept[site] = site.role
+        elif site.obstacle:
+            missed[site] = site.obstacle
+        elif doubt and not is_named:
+            missed[site] = f"{doubt}: name it in paths= to change it"
+        elif per_channel and not site.layouts:
+            missed[site] = "the example did not reach it, so its channels are unknown"
+        elif per_channel and len(set(site.layouts)) > 1:
+            widths = sorted({channels for channels, _ in site.layouts})
+            missed[site] = f"one call serves several layouts of channels (widths {widths})"
+        else:
+            chosen.append(site)
+    return chosen, kept, missed
 
 
 def _as_list(option: str, choice: Any, types: tuple[type, ...]) -> list[Any]:

@@ -1,53 +1,69 @@
-"""Read a model, without running it, and list every site where an activation may run."""
+"""Step 1: read a model, without running it, and list every site where an activation may run."""
 
 import ast
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count, takewhile
+from itertools import count
 
 import torch
 from torch import nn
+from torch.ao.nn.quantized import Quantize
 from torch.nn.utils.parametrize import ParametrizationList
 
 from nonlin.nn import ActivationModule
-from nonlin.swapping.calls import Call, calls_in, gates_its_own_input, needs_overwriting
-from nonlin.swapping.closed import closed_sites
-from nonlin.swapping.expressions import is_constant
+from nonlin.swapping import internals
 from nonlin.swapping.kinds import kind_of, torch_name
-from nonlin.swapping.mentions import Mentions, in_syntax
-from nonlin.swapping.methods import Method, methods_of, names_in
-from nonlin.swapping.names import ACTIVATIONS, Kind, is_builtin, names_a_loss, standard_name
-from nonlin.swapping.routes import Routes
-from nonlin.swapping.sites import Role, Site, join, role_when_placed
+from nonlin.swapping.names import (
+    ACTIVATIONS,
+    Kind,
+    Role,
+    is_builtin,
+    kind_within,
+    kinds_in_graph,
+    names_a_loss,
+    standard_name,
+)
+from nonlin.swapping.reading.calls import Call, calls_in, gates_its_own_input
+from nonlin.swapping.reading.expressions import is_constant
+from nonlin.swapping.reading.mentions import Mentions
+from nonlin.swapping.reading.methods import Method, methods_of, names_in
+from nonlin.swapping.reading.roles import Roles
+from nonlin.swapping.sites import Site, role_when_placed
 
 _SOUNDS_LIKE_ONE = re.compile(r"(act|activation|nonlin(earity)?)_?(fn|func|function|layer)?\d*")
 _TRANSFORMER_LAYERS = nn.TransformerEncoderLayer | nn.TransformerDecoderLayer
+_NORMALISERS = nn.Softmax | nn.LogSoftmax | nn.Softmin | nn.Softmax2d
 
 
-def survey(model: nn.Module) -> list[Site]:
+def find(model: nn.Module) -> list[Site]:
     """The sites of a model, in the order of its modules."""
     if is_builtin(type(model)) and (kind := kind_of(model)):
         return [Site("", kind, model, obstacle="it cannot replace itself: use f.module()")]
-    return _Survey(model).within(model)
+    sites = _Search(model).within(model)
+    is_quantised = any(isinstance(module, Quantize) for module in model.modules())
+    for site in sites:
+        if is_quantised or isinstance(site.owner, internals.FusedForQuantising):
+            site.obstacle = "quantised, or fused for that: swap before fusing and converting"
+    return sites
 
 
-class _Survey:
+class _Search:
     def __init__(self, model: nn.Module) -> None:
         self._paths = {module: path for path, module in model.named_modules()}
         self._methods = {module: methods_of(module) for module in self._paths}
-        self._routes = Routes(self._methods)
+        self._roles = Roles(self._methods)
         self._mentions = Mentions(model)
         self._visited: set[nn.Module] = set()
 
     def within(self, module: nn.Module) -> list[Site]:
         self._visited.add(module)
         path = self._paths[module]
-        sites = closed_sites(module, path)
+        sites = _built_in_sites(module, path)
         if isinstance(module, torch.jit.ScriptModule):
             return sites
         # An entry in __dict__ hides a child of the same name, as in a copied decoder layer.
-        members = {**module._modules, **vars(module)}
+        members = {**internals.children(module), **vars(module)}
         members.pop("forward", None)
         held = {name: kind for name, value in members.items() if (kind := kind_of(value))}
         methods = [method for method in self._methods[module] if _is_relevant(method, held)]
@@ -64,7 +80,7 @@ class _Survey:
                 sites += _unrecognised(module, path, name, value)
         _give_names(own, module, path)
         functional = [site for site in own if site.held is None]
-        return [*sites, *functional, *self._leftovers(module, methods, calls)]
+        return [*sites, *functional, *self._mentioned_sites(module, methods, calls)]
 
     def _held_sites(
         self, owner: nn.Module, name: str, kind: Kind, methods: list[Method], calls: list[Call]
@@ -76,11 +92,14 @@ class _Survey:
         if calls and all(method.reached and not method.obstacle for method in users):
             turns = sorted({call.turn for call in calls})
             groups = [[call for call in calls if call.turn == turn] for turn in turns]
-        sites = [self._site(owner, kind, group, name) for group in groups]
+        sites = [
+            self._site(owner, calls[0].kind if calls else kind, calls, name) for calls in groups
+        ]
         for site in sites:
             site.first = None if site is sites[0] else sites[0]
-            site.overwrites = kind.inplace and _overwrites(site, users)
             unusual = [call.method.obstacle for call in site.calls if not call.is_bare]
+            if any(call.kind != site.kind or not call.certain for call in site.calls):
+                site.obstacle = "it works in place at some calls and not at others"
             site.obstacle = (
                 site.obstacle or _attribute_read(name, users) or max(unusual, default="")
             )
@@ -93,9 +112,8 @@ class _Survey:
             if call.attribute or (is_faint and self._after(call) is not Role.HIDDEN):
                 continue
             site = self._site(owner, call.kind, [call])
-            site.overwrites = call.kind.inplace and needs_overwriting(call)
             site.obstacle = site.obstacle or call.method.obstacle
-            key = (call.kind, call.turn, site.role, site.overwrites, site.obstacle, site.doubt)
+            key = (call.kind, call.turn, site.role, site.obstacle, site.doubt)
             if key in sites:
                 sites[key].calls.append(call)
             else:
@@ -110,7 +128,7 @@ class _Survey:
         elif role := _certain_role(site):
             site.role = role
         else:
-            roles = set(map(self._after, calls)) or {self._routes.after_child(owner, name)}
+            roles = set(map(self._after, calls)) or {self._roles.of(owner, name)}
             site.role = roles.pop() if len(roles) == 1 else Role.UNKNOWN
             site.role_is_certain = False
             if site.role is Role.UNKNOWN and isinstance(site.held, ActivationModule):
@@ -118,29 +136,18 @@ class _Survey:
         return site
 
     def _after(self, call: Call) -> Role:
-        return self._routes.after(call.method, call.node)
+        return self._roles.of(call.method.owner, call.node)
 
-    def _leftovers(self, owner: nn.Module, methods: list[Method], calls: list[Call]) -> list[Site]:
+    def _mentioned_sites(
+        self, owner: nn.Module, methods: list[Method], calls: list[Call]
+    ) -> list[Site]:
         """Sites for the activations that the owner's code mentions but does not plainly call."""
-        found = []
-        for method in methods:
-            if method.reached or not method.tree:
-                known = {end for call in calls if call.method is method for end in call.name_ends}
-                others = [m for m in self._mentions.in_method(method) if m.end not in known]
-                why = "not a direct call" if method.tree else method.obstacle
-                found += [(mention, why) for mention in others]
-                found += in_syntax(method)
-        hooks = [*owner._forward_pre_hooks.values(), *owner._forward_hooks.values()]
-        added = self._mentions.in_value([*hooks, vars(owner).get("forward")], "forward")
-        found += [(mention, "added by a hook or a wrapper") for mention in added]
-        distinct = dict.fromkeys(
-            (replace(m.kind, inplace=False), m.in_loss, f"in {m.place}: {why}") for m, why in found
+        found = dict.fromkeys(
+            (replace(kind, inplace=False), role, why)
+            for kind, role, why in self._mentions.in_module(owner, methods, calls)
         )
         path = self._paths[owner]
-        return [
-            Site(path, kind, owner, role=Role.LOSS if in_loss else Role.UNKNOWN, obstacle=obstacle)
-            for kind, in_loss, obstacle in distinct
-        ]
+        return [Site(path, kind, owner, role=role, obstacle=why) for kind, role, why in found]
 
 
 def _certain_role(site: Site) -> Role | None:
@@ -159,16 +166,23 @@ def _certain_role(site: Site) -> Role | None:
     return Role.HIDDEN if is_layer or not site.kind.squashes else None
 
 
-def _overwrites(site: Site, users: list[Method]) -> bool:
-    """Whether the model may count on what an in-place attribute does to its input."""
-    owner = site.owner
-    if type(owner).forward is nn.Sequential.forward:
-        # Unless a layer with weights comes first, the input may be the caller's own tensor.
-        before = takewhile(lambda name: name != site.name, owner._modules)
-        return not any(list(owner.get_submodule(name).parameters()) for name in before)
-    if site.calls and all(method.tree for method in users):
-        return any(map(needs_overwriting, site.calls))
-    return bool(users) or isinstance(owner, nn.ModuleList | nn.ModuleDict | nn.Sequential)
+def _built_in_sites(module: nn.Module, path: str) -> list[Site]:
+    """The sites in TorchScript and in recurrent or quantised layers, which cannot be reached."""
+    name = type(module).__name__
+    role, obstacle = Role.UNKNOWN, f"built into PyTorch's {name}"
+    if isinstance(module, torch.jit.ScriptModule):
+        kinds = kinds_in_graph(internals.scripted_code(module))
+        obstacle = "inside TorchScript: swap before scripting"
+    elif isinstance(module, nn.RNN | nn.RNNCell):
+        kinds = [Kind(module.nonlinearity, squashes=False)]
+    elif isinstance(module, nn.RNNBase | nn.RNNCellBase):
+        kinds, role = [Kind("sigmoid", squashes=True), Kind("tanh", squashes=True)], Role.GATE
+    elif isinstance(module, _NORMALISERS):
+        kinds, role = [Kind(name.lower(), squashes=True)], Role.NORMALISER
+    else:
+        is_opaque = is_builtin(type(module)) and type(module).forward is not nn.Sequential.forward
+        kinds = [kind] if is_opaque and (kind := kind_within(name)) else []
+    return [Site(path, kind, module, role=role, obstacle=obstacle) for kind in kinds]
 
 
 def _unrecognised(owner: nn.Module, path: str, name: str, value: object) -> list[Site]:
@@ -177,7 +191,7 @@ def _unrecognised(owner: nn.Module, path: str, name: str, value: object) -> list
         return []
     kind = Kind(getattr(value, "__name__", type(value).__name__), squashes=False)
     obstacle = "named like an activation, but not found to be an element-wise curve"
-    return [Site(join(path, name), kind, owner, obstacle=obstacle)]
+    return [Site(f"{path}.{name}".lstrip("."), kind, owner, obstacle=obstacle)]
 
 
 def _is_relevant(method: Method, held: dict[str, Kind]) -> bool:
@@ -208,4 +222,4 @@ def _give_names(sites: list[Site], owner: nn.Module, path: str) -> None:
             names = (f"{stem}_{number}" for number in count(2 if site.first else 1))
             site.name = next(name for name in names if name not in taken)
             taken.add(site.name)
-        site.path = join(path, site.name)
+        site.path = f"{path}.{site.name}".lstrip(".")

@@ -6,12 +6,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.multiprocessing.reductions import StorageWeakRef
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
-from nonlin.swapping.names import ARITHMETIC, BENDS, standard_name
-from nonlin.swapping.sites import Role, Site
+from nonlin.swapping.internals import OperatorWatcher, memory_of, tensors_in
+from nonlin.swapping.names import ARITHMETIC, BENDS, Role, standard_name
+from nonlin.swapping.sites import Site
 
 _FILTERS = {"convolution", "_convolution", "mkldnn_convolution"}
 _PRODUCTS = {"mm", "addmm", "bmm", "baddbmm", "mv", "addmv", "_grouped_mm", "_trilinear"}
@@ -35,51 +33,49 @@ class Trail:
     bend: str | None = None
 
 
-class Dataflow(TorchDispatchMode):
-    """Reports each activation that runs, and decides the roles of the sites that it is told of."""
+class Dataflow(OperatorWatcher):
+    """Reports each activation that runs, and finds the roles and layouts of the probed sites."""
 
     def __init__(self, constants: Iterable[Tensor], report: Callable[[str], None]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.roles: dict[Site, Role] = {}
-        # Set while a module runs that is known to be an activation: its operators are no news.
+        self.layouts: dict[Site, list[tuple[int, int]]] = {}
+        # Set inside a module that is known to be an activation, where nothing is reported.
         self.expecting = False
         self._report = report
-        self._trails: dict[object, Trail] = {_key(t): Trail(constant=True) for t in constants}
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # Skipping it means importing it, which takes seconds.
+        self._trails = {memory_of(tensor): Trail(constant=True) for tensor in constants}
 
     def enter(self, site: Site, x: Tensor) -> None:
         """Note the tensor that a site is about to receive."""
         dim = self._channel_dim(x)
         if dim is None:
             dim = 1 if x.ndim > 3 else x.ndim - 1
-        site.layouts.append((x.shape[dim], -1 if dim == x.ndim - 1 else dim) if x.ndim else (1, -1))
+        layout = (x.shape[dim], -1 if dim == x.ndim - 1 else dim) if x.ndim else (1, -1)
+        self.layouts.setdefault(site, []).append(layout)
         if self._trail(x).constant:
             self.roles.setdefault(site, Role.WEIGHT)
 
     def leave(self, site: Site, y: Tensor) -> None:
         """Start to follow the tensor that a site returned."""
         trail = self._trail(y)
-        self._trails[_key(y)] = Trail(trail.constant, trail.channels, trail.sites | {site})
+        self._trails[memory_of(y)] = Trail(trail.constant, trail.channels, trail.sites | {site})
 
-    def finish(self, output: object) -> None:
+    def finish(self, outputs: list[Tensor]) -> None:
         """Note what the model returned."""
-        for tensor in _tensors(output):
+        for tensor in outputs:
             self._decide(self._trail(tensor).sites, Role.OUTPUT)
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        output = func(*args, **(kwargs or {}))
-        name = func.overloadpacket.__name__.rstrip("_")
-        if not func.is_view or (name == "lift_fresh" and output.numel() == 1):
-            self._record(name, args, _tensors(output))
-        return output
+    def see(self, name: str, args: tuple[Any, ...], output: object) -> None:
+        outputs, given = tensors_in(output), set(map(memory_of, tensors_in(args)))
+        # Not every operator that returns a view declares so, but its memory shows it.
+        is_view = not name.endswith("_") and given & set(map(memory_of, outputs))
+        if not is_view or (name == "lift_fresh" and outputs[0].numel() == 1):
+            self._record(name.rstrip("_"), args, outputs)
 
     def _record(self, name: str, args: tuple[Any, ...], outputs: list[Tensor]) -> None:
         has_weights = name in _FILTERS | _PRODUCTS | _RECURRENT or "attention" in name
         reads_values = not name.endswith("_like") and not name.startswith(("new_", "lift_"))
-        data = [t for t in _tensors(args) if reads_values and not self._trail(t).constant]
+        data = [t for t in tensors_in(args) if reads_values and not self._trail(t).constant]
         trails = [self._trail(tensor) for tensor in data]
         sites = frozenset(s for trail in trails for s in trail.sites if s not in self.roles)
         if has_weights:
@@ -101,19 +97,35 @@ class Dataflow(TorchDispatchMode):
                 trail = Trail(sites=sites, origin=trails[0].origin, bend=bend)
             else:
                 trail = Trail(sites=sites)
-            self._trails[_key(output)] = replace(trail, channels=self._channels(name, data, output))
+            channels = self._channels(name, args, data, output)
+            self._trails[memory_of(output)] = replace(trail, channels=channels)
 
-    def _channels(self, name: str, data: list[Tensor], output: Tensor) -> tuple[int, int] | None:
+    def _channels(
+        self, name: str, args: tuple[Any, ...], data: list[Tensor], output: Tensor
+    ) -> tuple[int, int] | None:
         if output.is_nested or output.layout is not torch.strided or output.ndim < 2:
             return None
         if name in _FILTERS or "batch_norm" in name or "group_norm" in name:
             dim: int | None = 1
-        elif name in _PRODUCTS:
+        elif name in _PRODUCTS:  # With the weights on the left, their rows are the channels.
+            left, right = (self._trail(factor).constant for factor in tensors_in(args)[-2:])
+            dim = -2 if left and not right else -1
+        elif name == "embedding":
             dim = -1
         else:
-            dims = (self._channel_dim(tensor) for tensor in data if tensor.ndim == output.ndim)
+            dims = (self._inherited_dim(tensor, output) for tensor in data)
             dim = next((dim for dim in dims if dim is not None), None)
         return None if dim is None else (output.stride(dim), output.size(dim))
+
+    def _inherited_dim(self, x: Tensor, output: Tensor) -> int | None:
+        dim = self._channel_dim(x)
+        if dim is None or x.ndim == output.ndim:
+            return dim
+        # Dimensions came or went, after the channels or before them.
+        ends = [dim, dim + output.ndim - x.ndim]
+        return next(
+            (d for d in ends if 0 < d < output.ndim and output.size(d) == x.size(dim)), None
+        )
 
     def _channel_dim(self, x: Tensor) -> int | None:
         """Strides survive `permute` and `view`, so they tell where the channels went."""
@@ -128,7 +140,7 @@ class Dataflow(TorchDispatchMode):
             self.roles.setdefault(site, role)
 
     def _trail(self, tensor: Tensor) -> Trail:
-        return self._trails.setdefault(_key(tensor), Trail())
+        return self._trails.setdefault(memory_of(tensor), Trail())
 
 
 def _is_elementwise(name: str, x: Tensor, y: Tensor) -> bool:
@@ -149,14 +161,3 @@ def _activation_in(name: str, args: tuple[Any, ...]) -> str | None:
     if name == "hardtanh" and tuple(args[1:]) == (0, 6):
         return "relu6"
     return "tanh" if name in _RECURRENT else standard_name(name)
-
-
-def _tensors(values: object) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, Tensor)]
-
-
-def _key(tensor: Tensor) -> object:
-    """Identifies a tensor's memory without keeping it alive."""
-    if tensor.layout is torch.strided and torch._C._has_storage(tensor):
-        return StorageWeakRef(tensor.untyped_storage())  # type: ignore[no-untyped-call]
-    return id(tensor)

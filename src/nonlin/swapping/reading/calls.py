@@ -7,12 +7,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from types import FunctionType
 
-from torch import nn
-
-from nonlin.swapping.expressions import function_name, receiver, with_operand, written_out
 from nonlin.swapping.kinds import kind_of, kind_of_class
-from nonlin.swapping.methods import UNKNOWN, Method, place
 from nonlin.swapping.names import ACTIVATIONS, Kind, kind_named
+from nonlin.swapping.reading.expressions import (
+    function_name,
+    is_constant,
+    receiver,
+    with_operand,
+    written_out,
+)
+from nonlin.swapping.reading.methods import UNKNOWN, Method, place
 
 
 @dataclass(eq=False)
@@ -42,13 +46,6 @@ class Call:
         return (
             isinstance(self.node, ast.Call) and len(self.node.args) == 1 and not self.node.keywords
         )
-
-    @property
-    def name_ends(self) -> set[tuple[int | None, int | None]]:
-        """Where the names that make up this call end, to tell them from other mentions."""
-        nodes = set(ast.walk(self.node)) - set(ast.walk(self.operand))
-        names = [node for node in nodes if isinstance(node, ast.Name | ast.Attribute)]
-        return {(name.end_lineno, name.end_col_offset) for name in names}
 
 
 def calls_in(methods: list[Method], held: dict[str, Kind]) -> list[Call]:
@@ -89,24 +86,6 @@ def calls_in(methods: list[Method], held: dict[str, Kind]) -> list[Call]:
     return calls
 
 
-def needs_overwriting(call: Call) -> bool:
-    """Whether the code may look at the tensor that an in-place call overwrote."""
-    statement = statement_of(call.method, call.node)
-    if isinstance(statement, ast.Expr):
-        return True
-    if not isinstance(call.operand, ast.Name):
-        return not _is_fresh(call.method, call.operand)
-    uses = uses_of(call.method, call.operand.id)
-    at = uses.index(call.operand)
-    stores = [i for i in range(at) if isinstance(uses[i].ctx, ast.Store)]
-    if not stores or stores[-1] != at - 1:  # The caller's tensor, or one that may have an alias.
-        return True
-    origin = call.method.parents[uses[at - 1]]
-    if isinstance(origin, ast.Assign) and not _is_fresh(call.method, origin.value):
-        return True
-    return any(isinstance(use.ctx, ast.Load) for use in uses[at + 1 : at + 2])
-
-
 def gates_its_own_input(call: Call) -> bool:
     """Whether this is the `g = sigmoid(x)` of a later `x * g`: a Swish in two steps."""
     match call.method.parents[call.node], call.operand:
@@ -117,37 +96,13 @@ def gates_its_own_input(call: Call) -> bool:
     return False
 
 
-def statement_of(method: Method, node: ast.AST) -> ast.stmt:
-    while not isinstance(node, ast.stmt):
-        node = method.parents[node]
-    return node
-
-
-def loops_around(method: Method, node: ast.AST) -> Iterator[ast.For | ast.While]:
-    while node in method.parents:
-        node = method.parents[node]
-        if isinstance(node, ast.For | ast.While):
-            yield node
-
-
-def uses_of(method: Method, variable: str) -> list[ast.Name]:
-    """A variable's occurrences as they run: a statement reads before it assigns."""
-
-    def moment(use: ast.Name) -> tuple[int, int, bool, int, int]:
-        statement = statement_of(method, use)
-        is_store = isinstance(use.ctx, ast.Store)
-        return statement.lineno, statement.col_offset, is_store, use.lineno, use.col_offset
-
-    names = [node for node in method.parents if isinstance(node, ast.Name)]
-    return sorted((name for name in names if name.id == variable), key=moment)
-
-
-def _is_fresh(method: Method, node: ast.expr) -> bool:
-    """Whether an expression makes a new tensor, not a view or another name of an old one."""
-    if isinstance(node, ast.Call):
-        tensor = receiver(method, node)
-        return tensor is None or _is_fresh(method, tensor)
-    return isinstance(node, ast.BinOp)
+def product_around(call: Call) -> ast.BinOp | None:
+    """The `f(a) * b` of a gated block, which one kernel can compute."""
+    match product := call.method.parents[call.node]:
+        case ast.BinOp(left, ast.Mult(), right) if not (call.method.obstacle or call.kind.inplace):
+            factor = right if left is call.node else left
+            return None if is_constant(call.method, factor) else product
+    return None
 
 
 def _as_list(branch: list[ast.stmt] | ast.expr) -> list[ast.stmt] | list[ast.expr]:
@@ -165,20 +120,21 @@ def _as_call(method: Method, node: ast.expr, held: dict[str, Kind]) -> Call | No
         return Call(method, node, tensor, kind) if kind else None
     if (operand := _operand(node)) is None:
         return None
-    if (name := method.own_attribute(node.func) or "") in held:
-        return Call(method, node, operand, held[name], attribute=name)
     # In `nn.ReLU(inplace=True)(x)`, the inner call says what is computed.
     defining = node.func if isinstance(node.func, ast.Call) else node
-    callee = method.resolve(defining.func)
+    callee, name = method.resolve(defining.func), method.own_attribute(node.func) or ""
     if defining is not node:
         kind = kind_of_class(callee) if isinstance(callee, type) else None
     else:
-        kind = None if _belongs_to_a_module(method, node.func) else kind_of(callee)
-    if kind is None or (inplace := _inplace_argument(method, defining, callee)) is UNKNOWN:
+        kind = held.get(name) if method.names_a_member(node.func) else kind_of(callee)
+    if kind is None:
         return None
-    certain = kind.name in ACTIVATIONS or not isinstance(callee, FunctionType)
+    inplace = _inplace_argument(method, defining, callee)
     kind = replace(kind, inplace=kind.inplace or bool(inplace))
-    return Call(method, node, operand, kind, certain=certain)
+    if name in held:
+        return Call(method, node, operand, kind, attribute=name, certain=inplace is not UNKNOWN)
+    certain = kind.name in ACTIVATIONS or not isinstance(callee, FunctionType)
+    return None if inplace is UNKNOWN else Call(method, node, operand, kind, certain=certain)
 
 
 def _operand(call: ast.Call) -> ast.expr | None:
@@ -186,14 +142,6 @@ def _operand(call: ast.Call) -> ast.expr | None:
     if {None, "out"} & keywords.keys() or any(isinstance(arg, ast.Starred) for arg in call.args):
         return None
     return call.args[0] if call.args else keywords.get("input", keywords.get("x"))
-
-
-def _belongs_to_a_module(method: Method, callee: ast.expr) -> bool:
-    """Whether this is `self.block.act`, which is replaced where it is held."""
-    if not isinstance(callee, ast.Attribute):
-        return False
-    holder = method.resolve(callee.value)
-    return isinstance(holder, nn.Module) and callee.attr in {*vars(holder), *holder._modules}
 
 
 def _inplace_argument(method: Method, call: ast.Call, callee: object) -> object:

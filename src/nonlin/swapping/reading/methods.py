@@ -11,14 +11,13 @@ from types import CodeType, FunctionType
 
 from torch import fx, nn
 
-from nonlin.swapping.kinds import closure_of
+from nonlin.swapping import internals
 from nonlin.swapping.names import is_builtin
-from nonlin.swapping.rewriting import can_rewrap, compile_method
+from nonlin.swapping.rewriting import can_rewrap, closure_of, compile_method
 
 UNKNOWN = object()
 
 _CONTAINERS = nn.Sequential | nn.ModuleList | nn.ModuleDict
-_LISTS_CHILDREN = {"_modules", "children", "named_children"}
 _COPY_PROTOCOL = ("__deepcopy__", "__copy__", "__reduce__", "__reduce_ex__")
 
 
@@ -73,6 +72,19 @@ class Method:
                 return name
         return None
 
+    def names_a_member(self, node: ast.AST) -> bool:
+        """Whether this is like `self.block.act`, which is found in the module that holds it."""
+        if not isinstance(node, ast.Attribute):
+            return False
+        holder = self.resolve(node.value)
+        return isinstance(holder, nn.Module) and (
+            node.attr in internals.children(holder) or node.attr in vars(holder)
+        )
+
+    def is_in_loop(self, node: ast.AST) -> bool:
+        parent = self.parents.get(node)
+        return isinstance(parent, ast.For | ast.While) or bool(parent and self.is_in_loop(parent))
+
 
 def methods_of(module: nn.Module) -> list[Method]:
     """The methods that neither PyTorch nor nonlin wrote, starting with `forward`."""
@@ -94,7 +106,7 @@ def methods_of(module: nn.Module) -> list[Method]:
         for name in _defined_names(type(module))
         if (function := _lookup(classes, name)) and function not in reached
     }
-    walks_children = any(_LISTS_CHILDREN & names_in(function).keys() for function in reached)
+    walks_children = any(internals.WAYS_TO_LIST_CHILDREN & {*names_in(f)} for f in reached)
     return [
         Method(
             module,
@@ -113,9 +125,9 @@ def attribute(holder: object, name: str) -> object:
     if holder is UNKNOWN:
         return UNKNOWN
     if isinstance(holder, nn.Module) and name not in vars(holder):
-        for members in (holder._modules, holder._parameters, holder._buffers):
-            if name in members:
-                return members[name]
+        for members in (internals.children, internals.parameters, internals.buffers):
+            if name in members(holder):
+                return members(holder)[name]
     value = inspect.getattr_static(holder, name, UNKNOWN)
     return value.__func__ if isinstance(value, staticmethod) else value
 
@@ -127,17 +139,17 @@ def scope_of(function: FunctionType) -> dict[str, object]:
     return found | closure_of(function)
 
 
-def codes_in(code: CodeType) -> Iterator[CodeType]:
+def _codes_in(code: CodeType) -> Iterator[CodeType]:
     """A code object and those of the functions and comprehensions inside it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from codes_in(constant)
+            yield from _codes_in(constant)
 
 
 def names_in(function: FunctionType) -> dict[str, None]:
     """The global and attribute names that a function uses, as an ordered set."""
-    codes = codes_in(inspect.unwrap(function).__code__)
+    codes = _codes_in(inspect.unwrap(function).__code__)
     return dict.fromkeys(name for code in codes for name in code.co_names)
 
 
@@ -163,11 +175,7 @@ def _lookup(classes: tuple[type, ...], name: str) -> FunctionType | None:
 def _why_fixed(module: nn.Module, name: str, function: FunctionType, walks_children: bool) -> str:
     cls = type(module)
     copiers = [getattr(cls, method, None) for method in _COPY_PROTOCOL]
-    bound = [
-        getattr(value, "__func__", None)
-        for value in vars(module).values()
-        if inspect.ismethod(value)
-    ]
+    bound = [value.__func__ for value in vars(module).values() if inspect.ismethod(value)]
     if isinstance(module, fx.GraphModule):
         return "its code is generated from a graph: swap before tracing or exporting"
     if walks_children or isinstance(module, _CONTAINERS):
@@ -176,13 +184,9 @@ def _why_fixed(module: nn.Module, name: str, function: FunctionType, walks_child
         return "the method is reached through super()"
     if name in vars(module) or function in bound or not can_rewrap(function):
         return "the method is wrapped"
-    if any(isinstance(copier, FunctionType) and not _is_ours(copier) for copier in copiers):
+    if any(isinstance(f, FunctionType) and f.__module__ != can_rewrap.__module__ for f in copiers):
         return "the class copies itself in its own way"
     return ""
-
-
-def _is_ours(function: FunctionType) -> bool:
-    return function.__module__ == compile_method.__module__
 
 
 @lru_cache(maxsize=1024)
@@ -206,5 +210,5 @@ def _ingredients(method: CodeType) -> list[object]:
     """Enough of compiled code to notice that its file was edited after it was imported."""
     return [
         (code.co_names, code.co_varnames, [c for c in code.co_consts if isinstance(c, int | float)])
-        for code in codes_in(method)
+        for code in _codes_in(method)
     ]

@@ -1,0 +1,1 @@
+"""What the source of a model says about its activations."""

@@ -1,0 +1,1 @@
+"""What a run on an example shows about a model and its activations."""
