@@ -1,4 +1,4 @@
-"""Make a replacement treat its input as the old activation did: overwrite it, or leave it alone.
+"""Make a user's module treat its input as the old activation did: overwrite it, or leave it alone.
 
 Whether anyone reads an overwritten tensor again cannot be told from the model, since its callers
 may slice it or hold its tensors. So the effect is always kept.

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch._ops import OpOverload, OpOverloadPacket
-from torch.ao.nn.intrinsic import _FusedModule
+from torch.ao.nn.intrinsic.modules.fused import _FusedModule
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -20,7 +20,7 @@ WRAPPED = ("module", "_orig_mod")
 WAYS_TO_LIST_CHILDREN = {"_modules", "children", "named_children"}
 
 
-class OperatorWatcher(TorchDispatchMode):
+class OperatorWatcher(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """While it is entered, `see` is called after each of PyTorch's operators."""
 
     def see(self, name: str, args: tuple[Any, ...], output: object) -> None:

@@ -70,8 +70,9 @@ def passes_on_hooks(old: nn.Module) -> bool:
 def _new_module(model: nn.Module, site: Site, make: ActivationFactory) -> nn.Module:
     channels, channel_dim = site.layouts[0] if len(set(site.layouts)) == 1 else (None, 1)
     module = make(channels=channels, channel_dim=channel_dim)
-    kind = kind_of(module)
-    if site.kind.inplace != bool(kind and kind.inplace):
+    if isinstance(module, ActivationModule):
+        module.inplace = site.kind.inplace
+    elif site.kind.inplace != bool((kind := kind_of(module)) and kind.inplace):
         adapt(module, overwrites_input=site.kind.inplace)
     if isinstance(site.held, nn.Module) and passes_on_hooks(site.held):
         own = internals.hooks(module)

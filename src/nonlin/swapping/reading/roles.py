@@ -154,7 +154,8 @@ class _Reader:
         with suppress(ValueError, TypeError, IndexError):  # An unknown index may pick any layer.
             match getattr(node, "slice", None):
                 case ast.Slice(low, high, step):
-                    names = names[slice(*(b and ast.literal_eval(b) for b in (low, high, step)))]
+                    ends = [ast.literal_eval(end) if end else None for end in (low, high, step)]
+                    names = names[slice(*ends)]
                 case ast.expr() as index:
                     key = ast.literal_eval(index)
                     names = [key if key in names else names[key]]
