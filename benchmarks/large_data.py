@@ -68,8 +68,14 @@ def main() -> None:
         table.to_csv(work / "commas.csv", index=False)
         table.to_csv(work / "semicolons.csv", index=False, sep=";", decimal=",")
         table.to_parquet(work / "table.parquet")
-        tables = dict.fromkeys(("commas.csv", "semicolons.csv", "table.parquet"), "price")
-        targets = {"text.txt": None} | tables
+        with_gaps = table.assign(
+            **{name: x.mask(x > 10) for name, x in table.filter(like="x").items()}
+        )
+        with_gaps.assign(owner="Owner " + table.id.astype(str)).to_csv(
+            work / "gaps.csv", na_rep="NA"
+        )
+        files = ("commas.csv", "semicolons.csv", "gaps.csv", "table.parquet")
+        targets = {"text.txt": None} | dict.fromkeys(files, "price")
         rows = [(file, *measure(work / file, target)) for file, target in targets.items()]
     figures = [f"{start} {each}" for start in ("first", "second") for each in ("s", "CPU s", "MB")]
     print_table(("", "file MB", *figures), rows, f"{scale:,} rows of {table.shape[1]} columns")

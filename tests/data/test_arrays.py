@@ -113,6 +113,17 @@ def test_a_test_set_that_lacks_a_class_keeps_the_trainings_numbering():
     assert data.test.labels.tolist() == [2, 1]
 
 
+def test_stored_trials_keep_their_data():
+    """These are the fingerprints of version 0.1.0."""
+    table = pd.DataFrame({"size": np.arange(90) / 4, "flag": Y == 1, "code": pd.Categorical(2 * Y)})
+    sources = (X, Y), thirds(X / 51), (table, Y)
+    assert [load_data(source).fingerprint[:12] for source in sources] == [
+        "a222b1b50f8c",
+        "57f0ff276d29",
+        "4abed3b15e71",
+    ]
+
+
 def test_features_stay_as_they_are():
     table = pd.DataFrame({"size": np.linspace(-900, 900, 90), "flag": Y == 1})
     features = joined(load_data(thirds(table)))

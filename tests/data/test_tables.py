@@ -81,6 +81,18 @@ def test_a_saved_table_is_the_same_data(save, tmp_path):
     assert (data.name, data.fingerprint) == ("homes", load_data(HOMES, target="price").fingerprint)
 
 
+def test_numbers_and_times_that_pandas_left_as_text_are_read():
+    times = HOMES.assign(sold=HOMES["sold"] + pd.to_timedelta(np.arange(N) * 7, "min"))
+    texts = times.assign(
+        area=[f"${area:,.2f}" for area in HOMES["area"]],
+        price=HOMES["price"].astype(str).str.replace(".", ","),
+        sold=times["sold"].dt.strftime("%m/%d/%Y %I:%M %p"),
+    )
+    assert (
+        load_data(texts, target="price").fingerprint == load_data(times, target="price").fingerprint
+    )
+
+
 def test_parquet_is_cached_until_it_changes(tmp_path):
     path = tmp_path / "homes.parquet"
     HOMES.convert_dtypes().astype({"town": "category"}).to_parquet(path)
@@ -115,7 +127,7 @@ def test_rows_that_are_not_fitted_change_nothing_else(target, rows):
         ("patient_id", np.arange(N) // 3),
         ("Unnamed: 0", DRAWS.permutation(10 * N)[:N]),
         ("sample", 1000 + DRAWS.permutation(N)),
-        ("owner", [f"Owner {number}" for number in range(N)]),
+        ("owner", [f"Owner {number % 195}" for number in range(N)]),
         ("country", "CH"),
         ("blank", np.nan),
     ],
@@ -267,7 +279,9 @@ FEATURES = HOMES[["area", "rooms"]]
 LABELS = pd.Series(np.arange(N) % 3, name="label")
 
 
-@pytest.mark.parametrize("as_given", [lambda y: y, lambda y: y.astype(int), pd.Series])
+@pytest.mark.parametrize(
+    "as_given", [lambda y: y, lambda y: y.astype(int), lambda y: y.astype(str), pd.Series]
+)
 def test_the_diabetes_data_is_regression(as_given):
     x, y = load_diabetes(return_X_y=True)
     data = load_data((x, as_given(y)))

@@ -58,7 +58,7 @@ def draft_of_objects(
     for role, split in splits.items():
         inputs[role], labels[role] = _inputs_and_labels(split, role, reader)
         if _is_pair(split):
-            notes += require_same_rows(*split, role)
+            notes += require_same_rows(split[0], split[1], role)
     given = splits["train"] if _is_pair(splits["train"]) else (None, None)
     refuse_labels_among_features(
         given[0] if _is_table(given[0]) else inputs["train"],

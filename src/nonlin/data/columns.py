@@ -1,36 +1,22 @@
 """Tell what a table's column holds: numbers, dates or categories. The training rows decide."""
 
-import re
 import unicodedata
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types
 
 from nonlin.data.dataset import Array
+from nonlin.data.dates import DATE, read_dates, seconds_of
 from nonlin.data.labels import listed
+from nonlin.data.numerals import as_numbers, plainly_spelled
 from nonlin.errors import NonlinError, suggest
 
 _NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)"
 _NO_VALUE = r"-?nan|n/?a|n\.a\.|<na>|nat|null|none|missing|\\n|[-–—?.]+|#n/a|#[a-z/0]+[!?]"
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_ISO_DATE = r"[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2}(?:[ T].*)?"
-_DATE = (
-    rf"{_ISO_DATE}|(?:[0-9]{{1,2}}[-/. ]+(?:[0-9]{{1,2}}|{_MONTH})[-/. ]+"
-    rf"|{_MONTH} [0-9]{{1,2}}, )(?:[0-9]{{2}}){{1,2}}(?: [0-9].*)?"
-)
-_SHORT_YEAR_FORMATS = (
-    "%d/%m/%y",
-    "%m/%d/%y",
-    "%d.%m.%y",
-    "%d-%m-%y",
-    "%m-%d-%y",
-    "%d-%b-%y",
-    "%d %b %y",
-)
 _RARE = 0.1
 _FEW_NUMBERS = 10
 _FEW_WORDS = 3
@@ -78,7 +64,10 @@ def texts_in(column: pd.Series) -> tuple[Array, pd.Series]:
     """Return for each row the index of its text, or -1 if it is empty, and the distinct texts."""
     if types.is_float_dtype(column):  # One empty cell turns pandas' 7 into 7.0.
         column = column.astype("string[pyarrow]").str.removesuffix(".0")
-    codes, texts = pd.factorize(column.astype("string[pyarrow]"))
+    try:
+        codes, texts = pd.factorize(column.astype("string[pyarrow]"))
+    except UnicodeError:
+        raise NonlinError(f"Column {column.name!r} holds bytes that are not text.") from None
     return _merged(codes, pd.Series(texts).str.strip().str.normalize("NFC"))
 
 
@@ -104,6 +93,8 @@ def numbers_in(column: pd.Series, fit: Array) -> Array | None:
         return None
     if column.dtype.kind in "iufcmM":
         return required_numbers(column, fit)
+    if (numbers := _numbers_with_gaps(column)) is not None:
+        return _finite(numbers, column)
     codes, texts = texts_in(column)
     counts = _counts(codes[fit], texts)
     if not counts.any() or not (_are_dates(texts, counts) or _are_numbers(texts, counts)):
@@ -118,14 +109,24 @@ def required_numbers(column: pd.Series, fit: Array) -> Array:
     if types.is_numeric_dtype(column):
         numbers = column.to_numpy(np.float64, na_value=np.nan)
     elif types.is_datetime64_any_dtype(column):
-        numbers = _seconds(column)
+        numbers = seconds_of(column)
     elif types.is_timedelta64_dtype(column):
         numbers = column.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
-    else:
+    elif (numbers := _numbers_with_gaps(column)) is None:
         cells = column.astype(object).map(lambda cell: +cell if isinstance(cell, bool) else cell)
         codes, texts = texts_in(cells)
         numbers = _parsed(column, codes, texts, _counts(codes[fit], texts))
     return _finite(numbers, column)
+
+
+def _numbers_with_gaps(column: pd.Series) -> Array | None:
+    """A short cut for the commonest text: plain numbers, with NA or the like among them."""
+    if not isinstance(column.dtype, pd.StringDtype):
+        return None
+    numbers = as_numbers(pa.array(column.mask(_matching(column, _NO_VALUE))))
+    if numbers is None or numbers.null_count == len(column):
+        return None
+    return np.asarray(numbers, np.float64)
 
 
 def _finite(numbers: Array, column: pd.Series) -> Array:
@@ -138,7 +139,11 @@ def _finite(numbers: Array, column: pd.Series) -> Array:
 
 
 def _matching(texts: pd.Series, pattern: str) -> Array:
-    return np.asarray(texts.str.fullmatch(f"(?i:{pattern})"), bool)
+    return np.asarray(texts.str.fullmatch(f"(?i:{pattern})", na=False), bool)
+
+
+def _respelled(texts: pd.Series) -> pd.Series:
+    return pd.Series(plainly_spelled(texts), dtype="string[pyarrow]")
 
 
 def _counts(codes: Array, texts: pd.Series) -> Array:
@@ -148,12 +153,12 @@ def _counts(codes: Array, texts: pd.Series) -> Array:
 
 
 def _are_dates(texts: pd.Series, counts: Array) -> bool:
-    return bool(counts[~_matching(texts, _DATE)].sum() < _RARE * counts.sum())
+    return bool(counts[~_matching(texts, DATE)].sum() < _RARE * counts.sum())
 
 
 def _are_numbers(texts: pd.Series, counts: Array) -> bool:
     """Tell numbers with a slip among them from categories such as 2, 3, 4 and "5 or more"."""
-    is_number = _matching(texts, _NUMBER)
+    is_number = _matching(_respelled(texts), _NUMBER)
     if counts[~is_number].sum() < _RARE * counts.sum():
         return True
     if np.count_nonzero(counts[is_number]) <= _FEW_NUMBERS:
@@ -164,9 +169,10 @@ def _are_numbers(texts: pd.Series, counts: Array) -> bool:
 
 def _parsed(column: pd.Series, codes: Array, texts: pd.Series, counts: Array) -> Array:
     if _are_dates(texts, counts):
-        kind, values = "dates", _dates(texts.where(_matching(texts, _DATE)), column.name)
+        kind, values = "dates", read_dates(texts.where(_matching(texts, DATE)), column.name)
     else:
-        numerals = texts.where(_matching(texts, _NUMBER))
+        plain = _respelled(texts)
+        numerals = plain.where(_matching(plain, _NUMBER))
         kind, values = "numbers", numerals.to_numpy(object, na_value=np.nan).astype(np.float64)
     unread = np.isnan(values) & ~_matching(texts, _NO_VALUE)
     if (stray := np.append(unread, False)[codes]).any():
@@ -176,27 +182,3 @@ def _parsed(column: pd.Series, codes: Array, texts: pd.Series, counts: Array) ->
             f"where {kind} are expected. Mend it."
         )
     return np.asarray(np.append(values, np.nan)[codes])
-
-
-def _dates(texts: pd.Series, name: object) -> Array:
-    first = texts.dropna().iloc[0]
-    if re.fullmatch(_ISO_DATE, first):
-        return _seconds(texts, "ISO8601")
-    with warnings.catch_warnings(action="ignore"):  # It warns when only one order fits.
-        guess = pd.tseries.api.guess_datetime_format
-        guesses = [guess(first, dayfirst=day_first) for day_first in (True, False)]
-    readings = [_seconds(texts, form) for form in (*guesses, *_SHORT_YEAR_FORMATS) if form]
-    best, second = sorted(readings, key=lambda seconds: np.isnan(seconds).sum())[:2]
-    as_good = np.isnan(second).sum() == np.isnan(best).sum()
-    if as_good and not np.array_equal(best, second, equal_nan=True):
-        raise NonlinError(
-            f"The dates in column {name!r}, such as {first}, could have the day or the month "
-            "first. Write them as 2024-01-31."
-        )
-    return best
-
-
-def _seconds(dates: pd.Series, form: str | None = None) -> Array:
-    times = pd.to_datetime(dates, format=form, utc=True, errors="coerce")
-    seconds = (times.dt.as_unit("us") - pd.Timestamp("1970", tz="UTC")).dt.total_seconds()
-    return np.asarray(seconds.to_numpy(np.float64, na_value=np.nan))

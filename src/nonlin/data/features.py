@@ -18,6 +18,7 @@ from nonlin.errors import NonlinError
 
 MAX_CATEGORIES = 100
 _FEW_VALUES = 10
+_CHANCE_REPEATS = 0.1  # The share of rows whose text may recur in a column of names.
 _QUANTILES, _QUANTILE_SAMPLE = 1000, 10_000
 _ID_ALONE = r"(?i)id|idx|row|uuid|guid|no\.|nr\.?|#"
 _ID_WITHIN = r"(?i:(?:.*[\W_])?(?:id|uuid|guid)|id[\W_].*)|.*[a-z]I[dD]"
@@ -26,7 +27,7 @@ _COUNTED_QUANTITY = r"(?i)[txn]|.*(?:year|month|week|day|date|hour|time|step|\ba
 
 _IDS = "Left out, since they only identify a row: {}."
 _CONSTANT = "Left out, since they are the same in every training row: {}."
-_UNREPEATED = "Left out, since they are text that does not repeat: {}."
+_UNREPEATED = "Left out, since they are text that hardly repeats: {}."
 _CATEGORIES = "Read as categories: {}."
 _MANY_CATEGORIES = f"Categories beyond the {MAX_CATEGORIES} commonest count as one in: {{}}."
 _SPELLINGS = "Spellings that differ only in case or punctuation count as one in: {}."
@@ -128,7 +129,7 @@ def _for_categories(name: str, values: Categories, fit: Array) -> Choice:
         return [], [_CONSTANT]
     # Their order does not depend on how they are spelled, or on any row but these.
     repeated = seen[np.lexsort((first_row, -counts))][: np.count_nonzero(counts > 1)]
-    if not (repeated >= 0).any():
+    if counts[(counts > 1) & (seen >= 0)].sum() <= _CHANCE_REPEATS * counts[seen >= 0].sum():
         return [], [_UNREPEATED]
     kept = [values.keys[code] if code >= 0 else "" for code in repeated[:MAX_CATEGORIES]]
     notes = [_CATEGORIES]

@@ -167,7 +167,9 @@ def as_shown(image: Image.Image, scale: Span | None = None) -> Image.Image:
 
 def _levels(values: Array, scale: Span) -> Array:
     black, white = scale
-    return np.rint((values.astype(np.float32) - black) / (white - black) * 255).astype(np.uint8)
+    return np.asarray(
+        np.rint((values.astype(np.float32) - black) / (white - black) * 255), np.uint8
+    )
 
 
 def _stretched(values: Array, scale: Span) -> Image.Image:

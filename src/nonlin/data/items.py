@@ -26,7 +26,8 @@ def as_array(values: Any) -> Array:
         values = values.detach().cpu()
         values = values.float() if str(values.dtype) == "torch.bfloat16" else values
     if np.ma.is_masked(values):  # np.asarray would uncover what the mask hides.
-        return np.where(values.mask, np.nan if values.dtype.kind in "biuf" else None, values.data)
+        missing = np.array(np.nan if values.dtype.kind in "biuf" else None)
+        return np.where(values.mask, missing, values.data)
     try:
         return np.asarray(values.numpy() if hasattr(values, "numpy") else values)
     except ValueError:

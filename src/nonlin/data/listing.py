@@ -129,8 +129,8 @@ def list_images(root: Path, layout: str | None = None) -> Listing:
     }
     files = {role: _by_class(role, found, classes, root) for role, found in pictures.items()}
     if layout not in ("outer", "inner"):
-        for found in pictures.values():
-            require_plain_classes(root, found)
+        for split in pictures.values():
+            require_plain_classes(root, split)
     everything = (path for split in contents.values() for paths in split.values() for path in paths)
     if others := [p for p in everything if not p.lower().endswith(_IMAGE_SUFFIXES + _SIDECARS)]:
         notes.append(f"Not used, as their names are not those of images: {listed(others, 4)}.")

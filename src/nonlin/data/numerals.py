@@ -95,20 +95,33 @@ class Marks:
 
 def read_numbers(cells: Cells, mark: str) -> Cells:
     """Return numbers if all the cells are, and otherwise text with its numbers in plain form."""
-    if mark == "." and (numbers := _cast(cells)) is not None:
-        return numbers
+    if mark == "." or not pc.any(pc.match_substring(cells, ".")).as_py():
+        numbers = as_numbers(cells if mark == "." else pc.replace_substring(cells, ",", "."))
+        if numbers is not None:
+            return numbers
+    replacements = {**dict.fromkeys(_GROUPERS[mark], ""), mark: ".", "−": "-"}
+    signs = "".join(old for old, new in replacements.items() if old != new)
+    if not pc.any(pc.match_substring_regex(cells, f"[{signs}]")).as_py():
+        return cells
     is_numeral = pc.match_substring_regex(cells, f"^{_NUMBER[mark]}$")
     if pc.any(is_numeral).as_py():
         plain = cells
-        for old, new in {**dict.fromkeys(_GROUPERS[mark], ""), mark: ".", "−": "-"}.items():
+        for old, new in replacements.items():
             plain = pc.replace_substring(plain, old, new)
         cells = pc.if_else(is_numeral, plain, cells)
-    numbers = _cast(cells)
+    numbers = as_numbers(cells)
     return cells if numbers is None else numbers
 
 
-def _cast(cells: Cells) -> Cells | None:
-    """A written "nan" is not cast, since pandas could not tell it from an empty cell."""
+def plainly_spelled(texts: Any) -> Cells:
+    """Respell the numbers among texts that did not come from a file, unless they are in doubt."""
+    cells = without_unit(pa.array(texts).cast(pa.string()))
+    mark = Marks.of(cells).decimal_mark(set(), separator="")
+    return read_numbers(cells, mark).cast(pa.string()) if mark else cells
+
+
+def as_numbers(cells: Cells) -> Cells | None:
+    """Return None unless all are plain numbers. "nan" is not: pandas takes it for an empty cell."""
     try:
         cells[:_SAMPLE].cast(pa.float64())  # Failing on a whole column is slow.
         numbers = cells.cast(pa.float64())

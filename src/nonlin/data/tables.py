@@ -186,7 +186,8 @@ def _trained_first(
     if trained.sum() > len(fit) / 2:
         raise NonlinError(
             f"The target {column.name!r} has {len(names):,} different values in "
-            f"{len(column):,} rows, too many for classes: {listed(names, 4)}."
+            f"{len(column):,} rows, too many for classes: {listed(names, 4)}. "
+            "For quantities, pass --task regression."
         )
     order = np.argsort(~trained, kind="stable")
     classes = tuple(names[code] for code in order)

@@ -1,7 +1,6 @@
 """Tell classes from quantities, and ask where the values could be either."""
 
 import re
-from numbers import Real
 
 import numpy as np
 
@@ -28,9 +27,10 @@ def task_of_labels(labels: Array, are_images: bool) -> tuple[str, list[str]]:
             )
         return "regression", []
     values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
-    if np.mod(values, 1).any():
+    is_text = isinstance(labels.flat[0], str | bytes)
+    if np.mod(values, 1).any() and not is_text:
         return "regression", []
-    if len(values) <= _FEW_CLASSES:
+    if len(values) <= _FEW_CLASSES or (is_text and np.median(counts) >= _ROWS_OF_A_CLASS):
         return "classification", []
     are_codes = _are_codes(values)
     if are_codes and counts.min() > 1:
@@ -82,9 +82,10 @@ def require_spread(targets: Array, title: str) -> None:
 
 
 def _as_numbers(labels: Array) -> Array | None:
-    if labels.dtype == object and all(isinstance(label, Real) for label in labels.flat):
-        return labels.astype(np.float64)
-    return labels.astype(np.float64) if labels.dtype.kind in "biuf" else None
+    try:
+        return labels.astype(np.float64) if labels.dtype.kind in "biufOSUT" else None
+    except (TypeError, ValueError):
+        return None
 
 
 def _are_codes(values: Array) -> bool:
@@ -95,12 +96,12 @@ def _are_codes(values: Array) -> bool:
 def _guess(task: str, title: str, values: Array) -> tuple[str, list[str]]:
     kind = "classes" if task == "classification" else "quantities"
     return task, [
-        f"{title}, {len(values):,} whole numbers, are read as {kind}; --task says otherwise."
+        f"{title}, {len(values):,} different numbers, are read as {kind}; --task says otherwise."
     ]
 
 
 def _doubt(title: str, values: Array) -> NonlinError:
+    shown = [int(value) if value.is_integer() else value for value in values.tolist()]
     return NonlinError(
-        f"{title} could be classes or quantities: {listed([int(value) for value in values])}. "
-        f"Say which, with {_HOW_TO_SAY}."
+        f"{title} could be classes or quantities: {listed(shown)}. Say which, with {_HOW_TO_SAY}."
     )
