@@ -236,6 +236,7 @@ CURVE = np.linspace(0.1, 0.6, 20)
         (WIDE.assign(mine=["0.6 ± 0.1"] * 5), "Row 0 has '0.6 ± 0.1'"),
         (LONG.assign(activation=["relu", None, *LONG.activation[2:]]), "Row 1 .* no activation"),
         (with_first("seed", [0, 1, 2, 3, "Mittel"]), "Row 4 has 'Mittel'"),
+        (LONG.assign(activation=None), "Row 0 .* no activation"),
         (LONG.assign(f1=0.5), "Several columns .* 'accuracy', 'f1'"),
         (WIDE.agg(["mean", "std"]).T.rename_axis("activation"), "means and deviations"),
         (pd.DataFrame({"Step": range(20), "relu": CURVE, "mine": CURVE**2}), "learning curves"),

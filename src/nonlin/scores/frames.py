@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from statistics import correlation
 from typing import Any
 
 import numpy as np
@@ -217,7 +218,7 @@ def _refuse_curves(runs: dict[int, Run], table: Table, step: str) -> None:
         ranks = [np.unique(values, return_inverse=True)[1] for values in zip(*curve, strict=True)]
         if ranks[0].max() + 1 < _CURVE_POINTS or not ranks[1].any():
             return False
-        return bool(abs(np.corrcoef(ranks)[0, 1]) >= _CURVE_CORRELATION)
+        return abs(correlation(*(r.tolist() for r in ranks))) >= _CURVE_CORRELATION
 
     counts = Counter(map(follows_steps, points.values()))
     if counts[True] >= max(counts[False], 1):

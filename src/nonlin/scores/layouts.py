@@ -69,8 +69,8 @@ def as_long(table: Table, named: Columns) -> LongTable:
 
 def _activation_column(table: Table, seed: str | None, score: str | None) -> str | None:
     """Return the column that names each row's activation, or None if the headers do."""
-    if found := table.first("activation"):
-        return found
+    if called_so := headers.with_role(table.headers, "activation"):
+        return table.first("activation") or called_so[0]
     free = [h for h in _free_numeric(table) if h != seed]
     has_score_column = bool(score) or any(map(headers.names_scores, free))
     by_seed = sum(headers.seed_in(h) is not None for h in free) > 1
@@ -130,7 +130,8 @@ def _from_wide(table: Table, seed: str | None) -> LongTable:
     names, metrics = (list(dict.fromkeys(part)) for part in zip(*header_of, strict=True))
     stacks = {metric: [header_of.get((name, metric)) for name in names] for metric in metrics}
     seed = seed or table.first("run")
-    seeds = _seeds(table, seed) if seed else [("row", at) for at in range(len(table.rows))]
+    by_row: list[Hashable | None] = [("row", at) for at in range(len(table.rows))]
+    seeds = _seeds(table, seed) if seed else by_row
     activations = [name for name in names for _ in table.rows]
     others = tuple(h for h in table.numeric if h not in splits and h != seed)
     long = LongTable(
