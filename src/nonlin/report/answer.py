@@ -3,164 +3,223 @@
 import math
 from collections import Counter, defaultdict
 
-from nonlin.report import wording
-from nonlin.report.comparison import Comparison, Contender, standings
-from nonlin.report.rows import error_line
+from nonlin import stats
+from nonlin.report import causes, wording
+from nonlin.report.analysis import Analysis, Judged
+from nonlin.report.tables import OUTCOMES
+from nonlin.report.timing import Measure
 from nonlin.report.wording import count, listed
-from nonlin.stats import Verdict, estimate
-from nonlin.study import Results
+from nonlin.stats import Verdict
+from nonlin.study import StoredStudy
+from nonlin.study.comparison import Contender, standings
+
+_MOST_EXPLAINED = 3
 
 
-def answer(comparisons: list[Comparison]) -> list[str]:
+def answer(analyses: list[Analysis]) -> list[str]:
     """Return the answer for a whole study in one sentence, then sentences that add to it."""
-    if len(comparisons) == 1:
-        return setting_answer(comparisons[0])
-    ranks, _ = standings(comparisons)
+    if len(analyses) == 1:
+        return setting_answer(analyses[0])
+    ranks, _ = standings([analysis.comparison for analysis in analyses])
     if not ranks:
-        done = sum(bool(comparison.ranked) for comparison in comparisons)
+        done = sum(bool(analysis.ranked) for analysis in analyses)
         return [
-            f"{done} of {len(comparisons)} settings have results, but there is no overall ranking.",
+            f"{done} of {len(analyses)} settings have results, but there is no overall ranking.",
             "That takes two activations with scores in at least two settings.",
         ]
-    standing = next(iter(ranks.values()))
-    leaders = [label for label in ranks if ranks[label].average_rank == standing.average_rank]
-    wins = Counter(c.label for each in comparisons for c, v in each.judged if v.outcome == "better")
-    baseline = listed(list(dict.fromkeys(each.baseline.label for each in comparisons)))
-    total = len(comparisons)
-    first = f"No activation is shown to be better than {baseline} in any of {total} settings."
-    if wins:
-        winner = max(ranks, key=lambda label: wins[label])
-        first = f"{winner} is better than {baseline} in {wins[winner]} of {total} settings."
+    by_baseline: dict[str, Judged] = defaultdict(list)
+    for analysis in analyses:
+        for baseline in analysis.comparison.baselines:
+            by_baseline[baseline.label] += analysis.judged(baseline)
+    sentences = []
+    for label, judged in by_baseline.items():
+        total = count(sum(label in each.comparison.verdicts for each in analyses), "setting")
+        wins = Counter(c.label for c, verdict in judged if verdict.outcome == "better")
+        winner = max([*ranks, *wins], key=wins.__getitem__)
+        sentences.append(
+            f"{winner} is better than {label} in {wins[winner]} of {total}."
+            if wins
+            else f"No activation is shown to be better than {label} in any of {total}."
+        )
+    best = min(standing.average_rank for standing in ranks.values())
+    leaders = [label for label, standing in ranks.items() if standing.average_rank == best]
     has = "has" if len(leaders) == 1 else "share"
-    second = f"{listed(leaders)} {has} the best average rank, {standing.average_rank:.2f}."
-    return [first, second, *_trouble(*comparisons)]
+    sentences.append(f"{listed(leaders)} {has} the best average rank, {best:.2f}.")
+    sentences += _what_would_decide(
+        [pair for some in by_baseline.values() for pair in some], analyses[0]
+    )
+    return [*sentences, *_diverged(analyses), *_collapsed(analyses)]
 
 
-def setting_answer(comparison: Comparison) -> list[str]:
+def setting_answer(analysis: Analysis) -> list[str]:
     """Return the answer for one setting in one sentence, then sentences that add to it."""
-    if not comparison.ranked:
-        waiting = any(contender.pending for contender in comparison.contenders)
-        return ["No trial has a score yet." if waiting else "Every trial failed."]
-    baseline, best = comparison.baseline, comparison.ranked[0]
-    if not comparison.judged:
-        reached = f"{best.label} reaches {best.accuracy.mean:.2%} {best.data.scored_on} accuracy"
-        reason = f"nothing can be paired with {baseline.label} yet"
-        if len(comparison.contenders) == 1:
-            reason = "there is no other activation to compare it with"
-        return [f"{reached}; {reason}.", *_trouble(comparison)]
+    comparison = analysis.comparison
+    if not analysis.ranked:
+        if any(contender.pending for contender in comparison.contenders):
+            return ["No trial has a score yet."]
+        diverged = any(contender.diverged for contender in comparison.contenders)
+        return ["No trial trained to the end." if diverged else "Every trial failed."]
+    collapses = causes.collapses(analysis)
+    if len(collapses) > _MOST_EXPLAINED:
+        collapses = _collapsed([analysis])
+    trouble = [*_diverged([analysis]), *collapses]
+    by_baseline = {b: judged for b in comparison.baselines if (judged := analysis.judged(b))}
+    if not by_baseline:
+        return [_without_verdicts(analysis), *trouble]
 
-    better = [pair for pair in comparison.judged if pair[1].outcome == "better"]
-    leader, verdict = max(better or comparison.judged, key=lambda pair: pair[1].difference)
-    sentences = [_against_baseline(leader, verdict)]
-    if len(comparison.judged) > 1 and verdict.has_spread and not better:
+    (baseline, judged), *others = by_baseline.items()
+    better = [pair for pair in judged if pair[1].outcome == "better"]
+    leader, verdict = min(
+        better or judged, key=lambda pair: analysis.metric.badness(pair[1].difference)
+    )
+    sentences = [_against_baseline(analysis, leader, verdict)]
+    if len(judged) > 1 and verdict.has_spread and not better:
         sentences.insert(0, f"No activation is shown to be better than {baseline.label}.")
-    if verdict.outcome == "undecided":
-        sentences.append(_what_would_decide(verdict))
-    sentences += _cost(leader, baseline)
-    if any(other.has_spread for _, other in comparison.judged):
-        sentences += _the_others(comparison, leader)
-    return [*sentences, *_trouble(comparison)]
+    sentences += _cost(analysis, leader, baseline)
+    if any(other.has_spread for _, other in judged):
+        sentences += _outcomes("Of the others", [pair for pair in judged if pair[0] is not leader])
+        for other, against in others:
+            sentences += _outcomes(f"Against {other.label}", against)
+    everything = [(leader, verdict), *(pair for some in by_baseline.values() for pair in some)]
+    return [*sentences, *_what_would_decide(everything, analysis), *trouble]
 
 
-def _against_baseline(contender: Contender, verdict: Verdict) -> str:
-    name, baseline = contender.label, verdict.baseline
-    size = f"{100 * abs(verdict.difference):.2f} points"
-    interval = f"(95% interval {wording.span(verdict.interval)})"
-    if verdict.outcome in ("better", "worse"):
-        return f"{name} is {verdict.outcome} than {baseline} by {size} {interval}."
+def _without_verdicts(analysis: Analysis) -> str:
+    best, comparison = analysis.ranked[0], analysis.comparison
+    mean = wording.score(best.score.mean, analysis.metric)
+    reason = f"nothing can be compared with {comparison.baseline.label} yet"
+    if len(comparison.contenders) == 1:
+        reason = "there is no other activation to compare it with"
+    return f"The {analysis.score_name} of {best.label} is {mean}; {reason}."
+
+
+def _against_baseline(analysis: Analysis, contender: Contender, verdict: Verdict) -> str:
+    name, baseline, metric = contender.label, verdict.baseline, analysis.metric
+    noun = wording.in_sentence(metric.title)
+    interval = f"(95% interval {wording.interval(verdict, metric)})"
     if verdict.outcome == "equivalent":
-        margin = f"{100 * verdict.margin:g}"
-        return f"{name} is equivalent to {baseline}, within {margin} points {interval}."
-    gap = f"{name} {'leads' if verdict.difference > 0 else 'trails'} {baseline} by {size}"
-    if size == "0.00 points":
-        gap = f"{name} is level with {baseline}"
+        return f"{name} is equivalent to {baseline}, within {metric.format_margin()} {interval}."
+    size = f"{wording.number(abs(verdict.difference), metric)} {metric.difference_unit}".rstrip()
+    if verdict.ratio is not None:
+        gap = f", with {wording.times(verdict.ratio)} its {noun}"
+    elif metric.better == "higher" and metric.difference_unit:
+        gap = f" by {size}"
+    else:
+        gap = f", with {noun} {'higher' if verdict.difference > 0 else 'lower'} by {size}"
+    if verdict.outcome != "undecided":
+        return f"{name} is {verdict.outcome} than {baseline}{gap} {interval}."
+    lead = (
+        f"{name} {'leads' if metric.badness(verdict.difference) < 0 else 'trails'} {baseline}{gap}"
+    )
+    if wording.number(abs(verdict.difference), metric) == wording.number(0, metric):
+        lead = f"{name} is level with {baseline}"
+    if verdict.has_spread:
+        return f"{lead}, which {verdict.seeds} seeds leave undecided {interval}."
     if verdict.seeds == 1:
-        return f"{gap}, but one seed decides nothing."
+        return f"{lead}, but one seed decides nothing."
+    looks = analysis.comparison.looks
+    if looks and verdict.next_look == looks[0]:
+        return f"{lead}, but the first verdict needs {looks[0]} seeds."
+    return f"{lead} in all {verdict.seeds} seeds, but so few seeds with no spread decide nothing."
+
+
+def _what_would_decide(judged: Judged, analysis: Analysis) -> list[str]:
+    """Advise on the first that is undecided, in a way that keeps the stated error rate."""
+    waiting = [(c, verdict) for c, verdict in judged if verdict.outcome == "undecided"]
+    if not waiting or analysis.study.pending:
+        return []
+    (contender, verdict), looks = waiting[0], analysis.comparison.looks
+    if looks and (looks == (stats.SEEDS,) or any(v.next_look for _, v in waiting)):
+        return [
+            "Run it again with --seeds auto: that keeps these runs, and adds seeds only for "
+            "what is undecided."
+        ]
+    total = verdict.seeds + verdict.seeds_needed
     if not verdict.has_spread:
-        return f"{gap} in all {verdict.seeds} seeds, but seeds that show no spread decide nothing."
-    return f"{gap}, which {verdict.seeds} seeds leave undecided {interval}."
+        return [f"Run at least {max(total, stats.SEEDS)} seeds for a verdict."]
+    needed = "over 1,000" if total > 1000 else f"about {total}"
+    deciding = f"Deciding {contender.label} against {verdict.baseline} would take {needed} seeds"
+    if looks:
+        return [f"{deciding}, and this study stops at {looks[-1]}."]
+    return [
+        f"{deciding}. Fix the number first: adding seeds until a verdict appears makes false ones."
+    ]
 
 
-def _what_would_decide(verdict: Verdict) -> str:
-    if not verdict.has_spread:
-        return f"Run at least {verdict.seeds + verdict.seeds_needed} seeds for a verdict."
-    if verdict.seeds_needed > 1000:
-        return "Deciding would take over 1,000 more seeds."
-    return f"About {count(verdict.seeds_needed, 'more seed')} should decide it."
-
-
-def _cost(contender: Contender, baseline: Contender) -> list[str]:
-    measures = {"train_seconds": "to train", "latency_ms": "for inference"}
+def _cost(analysis: Analysis, contender: Contender, baseline: Contender) -> list[str]:
+    # nonlin's kernels are quicker with some functions than others, in ways that PyTorch's are not.
+    purposes: dict[Measure, str] = {
+        "latency_ms": "for inference in stock PyTorch",
+        "train_seconds": "to train in nonlin" if analysis.trained_by_nonlin else "to run",
+    }
     parts = []
-    for measure, purpose in measures.items():
-        own, usual = contender.measured(measure), baseline.measured(measure)
-        ratios = [own[seed] / usual[seed] for seed in own if own[seed] and usual.get(seed)]
-        if ratios:
-            change = estimate([math.log(ratio) for ratio in ratios])
+    for measure, purpose in purposes.items():
+        ratios = analysis.times.ratios(contender, baseline, measure)
+        if len(ratios) > 1:
+            change = stats.estimate([math.log(ratio) for ratio in ratios])
             doubt = " (within noise)" if abs(change.mean) <= change.error < math.inf else ""
             parts.append(f"{math.exp(change.mean):.2f}× as long {purpose}{doubt}")
     return [f"It takes {listed(parts)}."] if parts else []
 
 
-def _the_others(comparison: Comparison, leader: Contender) -> list[str]:
-    by_outcome = defaultdict(list)
-    for contender, verdict in comparison.judged:
-        if contender is not leader:
-            by_outcome[verdict.outcome].append(contender.label)
+def _outcomes(opening: str, judged: Judged) -> list[str]:
     parts = [
         f"{listed(names)} {'is' if len(names) == 1 else 'are'} {outcome}"
-        for outcome in ("better", "equivalent", "undecided", "worse")
-        if (names := by_outcome[outcome])
+        for outcome in OUTCOMES
+        if (names := [c.label for c, verdict in judged if verdict.outcome == outcome])
     ]
-    return [f"Of the others, {'; '.join(parts)}."] if parts else []
+    return [f"{opening}, {'; '.join(parts)}."] if parts else []
 
 
-def _trouble(*comparisons: Comparison) -> list[str]:
-    sentences = []
-    for state, event in (("diverged", "diverged"), ("collapsed", "stayed at chance")):
-        hit = Counter(
-            c.label for each in comparisons for c in each.ranked for _ in getattr(c, state)
-        )
-        if hit:
-            sentences.append(f"{count(hit.total(), 'run')} of {listed(list(hit))} {event}.")
-    return sentences
+def _diverged(analyses: list[Analysis]) -> list[str]:
+    labels = [c.label for each in analyses for c in each.ranked for _ in c.diverged]
+    return _runs_that("diverged", labels)
 
 
-def cautions(results: Results) -> list[str]:
+def _collapsed(analyses: list[Analysis]) -> list[str]:
+    labels = [c.label for each in analyses for c in each.ranked for _ in each.collapsed(c)]
+    return _runs_that("stayed at chance", labels)
+
+
+def _runs_that(event: str, labels: list[str]) -> list[str]:
+    names = listed(list(dict.fromkeys(labels)))
+    return [f"{count(len(labels), 'run')} of {names} {event}."] if labels else []
+
+
+def cautions(study: StoredStudy) -> list[str]:
     """Return what is unfinished, failed, damaged or mixed."""
-    found = list(results.notes)
-    if results.pending:
-        total = len(results.records) + len(results.pending)
+    found = list(study.notes)
+    if study.pending:
+        total = len(study.records) + len(study.pending)
         found.append(
-            f"The study is unfinished: {len(results.records):,} of {count(total, 'trial')} "
-            "have run. Verdicts use the seeds in common so far, and may change."
+            f"The study is unfinished: {len(study.records):,} of {count(total, 'trial')} "
+            "have run. Verdicts rest on the seeds so far, and may change."
         )
-    if any(data.scored_on == "validation" for data in results.data.values()):
+    if any(data.scored_on == "validation" for data in study.data.values()):
         found.append(
             "The test set is hidden: scores on validation data serve to screen candidates, and "
             "flatter the one that they choose."
         )
-    if failed := results.failed:
+    if failed := study.failed:
         found.append(
             f"{count(len(failed), 'trial')} failed with an error: no score. "
-            f"The first: {error_line(failed[0])}"
+            f"The first: {failed[0].outcome.error_line}"
         )
-    for name, values in environment(results).items():
+    for name, values in environment(study).items():
         if len(values) > 1:
             what = "devices" if name == "device" else f"versions of {name}"
             found.append(
-                f"Trials ran on mixed {what} ({listed(values)}), "
-                "so times are not comparable and scores may differ by rounding."
+                f"Trials ran on mixed {what} ({listed(values)}), so scores may differ by rounding."
             )
     return found
 
 
-def environment(results: Results) -> dict[str, list[str]]:
+def environment(study: StoredStudy) -> dict[str, list[str]]:
     """Return the devices, and the versions of each package, that gave the scores."""
     seen: dict[str, set[str]] = defaultdict(set)
-    for record in results.records:
-        if record.outcome.status != "failed":
-            where = record.environment
+    for record in study.records:
+        where = record.environment
+        if record.outcome.status != "failed" and where.device != "unknown":
             for name, value in {"device": where.device, **where.versions}.items():
                 seen[name].add(value)
     return {name: sorted(values) for name, values in seen.items()}

@@ -2,45 +2,46 @@
 
 from collections.abc import Iterator
 
-from nonlin.report import layers, tables
-from nonlin.report.claims import claims
-from nonlin.report.comparison import Comparison
-from nonlin.report.figures.common import Exhibit
+from nonlin.report import layers, learned, tables, tuning
+from nonlin.report.analysis import Analysis
+from nonlin.report.figures.common import Exhibit, Looks
 from nonlin.report.figures.cost import cost
 from nonlin.report.figures.curves import curves
 from nonlin.report.figures.diagnostics import diagnostics
 from nonlin.report.figures.differences import differences
-from nonlin.report.figures.shapes import learned
-from nonlin.report.paper import beside_table_1
+from nonlin.report.figures.pictures import pictures
+from nonlin.report.figures.shapes import learned_shapes
+from nonlin.report.figures.tuning import tuning_chart
 from nonlin.report.table import Table
-from nonlin.study import Results
 
 
 class Chapter:
-    def __init__(self, results: Results, comparison: Comparison) -> None:
-        self.results = results
-        self.comparison = comparison
-        self.histories = layers.histories(comparison)
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self.histories = layers.histories(analysis.comparison)
 
-    def tables(self) -> dict[str, Table]:
-        """Return the tables that have rows, by name."""
-        comparison = self.comparison
+    def tables(self) -> list[Table]:
+        """Return the tables that have rows."""
+        analysis = self.analysis
         found = [
-            tables.ranking(comparison),
-            tables.verdicts(comparison),
-            tables.tuning(comparison, self.results.tuning),
-            tables.classes(comparison),
-            layers.table(comparison, self.histories),
+            tables.ranking(analysis),
+            *tables.verdicts(analysis),
+            tuning.table([analysis]),
+            layers.table(analysis.setting, self.histories),
+            learned.table(analysis),
+            *([analysis.classes.table()] if analysis.classes else []),
+            *analysis.extra_tables(),
         ]
-        if self.results.paper:
-            found += [beside_table_1(comparison), claims(comparison)]
-        return {table.name: table for table in found if table.rows}
+        return [table for table in found if table.rows]
 
-    def exhibits(self) -> Iterator[Exhibit]:
+    def exhibits(self, looks: Looks) -> Iterator[Exhibit]:
         """Draw the figures one at a time. Use them inside `chart_style`."""
-        if self.comparison.ranked:
-            yield from differences(self.comparison)
-            yield from curves(self.comparison)
-            yield from cost(self.comparison)
-            yield from diagnostics(self.comparison, self.histories)
-            yield from learned(self.comparison)
+        analysis = self.analysis
+        yield from tuning_chart(analysis, looks)
+        if analysis.ranked:
+            yield from differences(analysis, looks)
+            yield from pictures(analysis)
+            yield from curves(analysis, looks)
+            yield from cost(analysis, looks)
+            yield from diagnostics(self.histories)
+            yield from learned_shapes(analysis, looks)

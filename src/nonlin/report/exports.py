@@ -3,19 +3,22 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from nonlin.errors import NonlinError, suggest
-from nonlin.reference.charts import chart_style, save
-from nonlin.report import rows, summary, tables
+from nonlin.reference.charts import chart_style, render
+from nonlin.report import rows, summary, sweeps, tables
+from nonlin.report.analysis import Analysis, analyse
 from nonlin.report.answer import answer, cautions
 from nonlin.report.chapter import Chapter
-from nonlin.report.comparison import Comparison, compare
-from nonlin.report.figures.common import Exhibit
+from nonlin.report.figures.common import Exhibit, looks_for
 from nonlin.report.figures.shapes import shapes
-from nonlin.report.saving import save_text
+from nonlin.report.figures.sweeps import sweep_charts
+from nonlin.report.names import as_printed
 from nonlin.report.table import Table
-from nonlin.study import Results
+from nonlin.report.wording import Spread
+from nonlin.study import StoredStudy
+
+Files = Iterator[tuple[str, str | bytes]]
 
 _PICTURES = ("pdf", "svg", "png")
 FORMATS = ("latex", "markdown", "csv", "json", *_PICTURES)
@@ -37,69 +40,61 @@ def chosen_formats(asked: str | Iterable[str]) -> set[str]:
 
 
 @chart_style()
-def export(results: Results, formats: set[str], folder: Path) -> list[Path]:
-    comparisons = compare(results)
-    overall = tables.overall(comparisons)
-    written = list(_tables([overall] if overall.rows else [], formats, folder, ""))
-    if "csv" in formats:
-        written += _numbers(results, comparisons, folder)
-    if "json" in formats:
-        written.append(save_text(folder / "results.json", _as_json(results, comparisons)))
-    written += _figures(shapes(comparisons), formats, folder)
-    for number, comparison in enumerate(comparisons, start=1):
-        slug = _slug(number, comparison.setting) if len(comparisons) > 1 else ""
-        chapter = Chapter(results, comparison)
-        written += _tables(chapter.tables().values(), formats, folder / slug, slug)
-        if "csv" in formats and comparison.ranked:
-            predictions = rows.as_csv(summary.predictions(comparison))
-            written.append(save_text(folder / slug / "predictions.csv", predictions))
-        written += _figures(chapter.exhibits(), formats, folder / slug)
-    return written
+def files(study: StoredStudy, formats: set[str], spread: Spread) -> dict[str, str | bytes]:
+    """Return each file's content by its name. With several settings, each has a folder."""
+    # Programs read the numbers, by the names that were typed. People read all the rest.
+    typed, printed = analyse(study), analyse(as_printed(study), spread)
+    looks, swept = looks_for(printed), sweeps.sweeps(printed)
+    found = dict(_tables([tables.overall(printed), *sweeps.all_tables(swept)], formats, ""))
+    found.update(_numbers(study, typed, formats))
+    found.update(_figures(shapes(printed, looks), formats, ""))
+    found.update(_figures(sweep_charts(swept, looks), formats, ""))
+    for number, (analysis, shown) in enumerate(zip(typed, printed, strict=True), start=1):
+        folder = f"{_slug(number, analysis.setting)}/" if typed[1:] else ""
+        chapter = Chapter(shown)
+        found.update(_tables(chapter.tables(), formats, folder))
+        if "csv" in formats and analysis.classes:
+            found[f"{folder}predictions.csv"] = rows.as_csv(analysis.classes.prediction_rows())
+        found.update(_figures(chapter.exhibits(looks), formats, folder))
+    return found
 
 
 def _slug(number: int, setting: str) -> str:
     return "-".join([str(number), *re.findall(r"[a-z0-9]+", setting.lower())])[:60]
 
 
-def _tables(found: Iterable[Table], formats: set[str], folder: Path, slug: str) -> Iterator[Path]:
+def _tables(found: Iterable[Table], formats: set[str], folder: str) -> Files:
     for table in found:
-        if "latex" in formats:
-            label = f"{slug}-{table.name}" if slug else table.name
-            yield save_text(folder / f"{table.name}.tex", table.latex(label))
-        if "markdown" in formats:
-            yield save_text(folder / f"{table.name}.md", table.markdown())
+        name = folder + table.name
+        if "latex" in formats and table.rows:
+            yield f"{name}.tex", table.latex(name.replace("/", "-"))
+        if "markdown" in formats and table.rows:
+            yield f"{name}.md", table.markdown()
 
 
-def _figures(exhibits: Iterator[Exhibit], formats: set[str], folder: Path) -> Iterator[Path]:
+def _figures(exhibits: Iterator[Exhibit], formats: set[str], folder: str) -> Files:
     kinds = [kind for kind in _PICTURES if kind in formats]
     for exhibit in exhibits if kinds else ():
         for kind in kinds:
-            save(exhibit.chart, path := folder / f"{exhibit.name}.{kind}")
-            yield path
+            yield f"{folder}{exhibit.name}.{kind}", render(exhibit.chart, kind)
 
 
-def _numbers(results: Results, comparisons: list[Comparison], folder: Path) -> Iterator[Path]:
+def _numbers(study: StoredStudy, analyses: list[Analysis], formats: set[str]) -> Files:
+    if not formats & {"csv", "json"}:
+        return
     sheets = {
-        "summary": summary.activations(comparisons),
-        "classes": summary.classes(comparisons),
-        "trials": rows.trials(results, results.records),
-        "curves": rows.curves(results),
-        "diagnostics": rows.diagnostics(results),
+        "summary": summary.activations(analyses),
+        "classes": [row for each in analyses if each.classes for row in each.classes.class_rows()],
+        "trials": rows.trials(study, study.records),
+        "tuning": rows.trials(study, study.tuning),
+        "curves": rows.curves(study),
+        "sweeps": list(sweeps.rows(sweeps.sweeps(analyses))),
+        "learned": list(rows.learned(study)),
     }
-    for name, sheet in sheets.items():
-        if table := list(sheet):
-            yield save_text(folder / f"{name}.csv", rows.as_csv(table))
-
-
-def _as_json(results: Results, comparisons: list[Comparison]) -> str:
-    content = {
-        "answer": " ".join(answer(comparisons)),
-        "cautions": cautions(results),
-        "command": results.command,
-        "summary": list(summary.activations(comparisons)),
-        "classes": list(summary.classes(comparisons)),
-        "trials": list(rows.trials(results, results.records)),
-        "tuning": list(rows.trials(results, results.tuning)),
-        "curves": list(rows.curves(results)),
-    }
-    return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+    if "json" in formats:
+        words = {"answer": " ".join(answer(analyses)), "cautions": cautions(study)}
+        content = words | {"command": study.command, **sheets}
+        yield "results.json", json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+    if "csv" in formats:
+        sheets["diagnostics"] = list(rows.diagnostics(study))
+        yield from ((f"{name}.csv", rows.as_csv(sheet)) for name, sheet in sheets.items() if sheet)

@@ -6,7 +6,8 @@ from nonlin.catalogue import Activation
 from nonlin.reference.sketch import Sketch, sketch
 from nonlin.reference.traces import span_for, trace
 from nonlin.reference.wording import parameter_texts
-from nonlin.report.comparison import Comparison
+from nonlin.report.analysis import Analysis
+from nonlin.study.comparison import Contender
 
 MOST_DRAWN = 60
 
@@ -15,6 +16,8 @@ class Card(NamedTuple):
     label: str
     function: Activation | None
     """None for an activation that is the user's own code."""
+    spec: str
+    """As a study takes it."""
     sketches: list[Sketch]
     """The function and its derivative."""
 
@@ -24,16 +27,21 @@ class Card(NamedTuple):
         return "; ".join(f"{name}: {text}" for name, text in texts.items())
 
 
-def functions(comparisons: list[Comparison]) -> dict[str, Activation | None]:
-    """Return every activation of the study by its label, in the order of the first ranking."""
-    everyone = (c for each in comparisons for c in (*each.ranked, *each.contenders))
-    return {contender.label: contender.function for contender in everyone}
+def everyone(analyses: list[Analysis]) -> list[Contender]:
+    """Return every activation of the study once, in the order of the first ranking."""
+    found = (c for each in analyses for c in (*each.ranked, *each.comparison.contenders))
+    return list({contender.label: contender for contender in found}.values())
 
 
-def cards(comparisons: list[Comparison]) -> list[Card]:
+def cards(analyses: list[Analysis]) -> list[Card]:
+    """Return a card for each, unless none of them has a formula."""
+    contenders = everyone(analyses)
+    if not any(contender.function for contender in contenders):
+        return []
     return [
-        Card(label, f, _sketches(f) if f and index < MOST_DRAWN else [])
-        for index, (label, f) in enumerate(functions(comparisons).items())
+        Card(c.label, f, c.trial.spec, _sketches(f) if f and index < MOST_DRAWN else [])
+        for index, c in enumerate(contenders)
+        for f in [c.function]
     ]
 
 

@@ -1,80 +1,112 @@
-"""What each trial measured, as rows for CSV, JSON and pandas. Accuracies are fractions."""
+"""What each trial measured, as rows for CSV, JSON and pandas. Scores are as they were stored."""
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from nonlin.study import DataSummary, Record, Results
-from nonlin.study.outcome import EpochRecord
+from nonlin.report.classes import further_scores
+from nonlin.study import Record, StoredStudy
+from nonlin.study.comparison import compare, score_of
 
 Row = dict[str, Any]
 
 _IDENTITY = ("activation", "model", "data", "seed", "setting")
-_ACCURACIES = ("val_accuracy", "test_accuracy")
-_MEASURES = ("test_loss", "train_seconds", "val_loss", "test_top5", "latency_ms", "parameters")
-_PER_EPOCH = tuple(name for name in EpochRecord.model_fields if name != "layers")
-
-# Known without any row, so that the files of a study that has only just begun can be read too.
-NUMERIC_COLUMNS = (*_ACCURACIES, *_MEASURES)
-TRIAL_COLUMNS = (*_IDENTITY[:4], "status", *NUMERIC_COLUMNS)
-CURVE_COLUMNS = (*_IDENTITY, *_PER_EPOCH)
+_COSTS = ("train_seconds", "latency_ms", "parameters")
 
 
-def chance(data: DataSummary) -> float:
-    return 1 / len(data.classes)
+def csv_files(study: StoredStudy) -> dict[str, str]:
+    # A study that has only just begun has no rows, but its files can be read too.
+    files = {
+        "trials.csv": as_csv(trials(study, study.records), blank_trial(study)),
+        "curves.csv": as_csv(curves(study), [*_IDENTITY, "epoch", "step", "seconds"]),
+    }
+    if study.tuning:
+        files["tuning.csv"] = as_csv(trials(study, study.tuning))
+    return files
 
 
-def scored(record: Record, measure: str, data: DataSummary) -> float | None:
-    """Return one of a trial's accuracies. A diverged run scores chance; a failed one, nothing."""
-    diverged = record.outcome.status == "diverged"
-    return chance(data) if diverged else getattr(record.outcome, measure)
+def measure_columns(study: StoredStudy) -> list[str]:
+    names = ["val_score", "test_score"]
+    for data in study.data.values():
+        names += [f"{split}_{metric.name}" for metric in data.metrics for split in ("val", "test")]
+        names += further_scores(data)
+    names += [name for record in (*study.records, *study.tuning) for name in record.outcome.scores]
+    return list(dict.fromkeys([*names, *_COSTS]))
 
 
-def trials(results: Results, records: Iterable[Record]) -> Iterator[Row]:
+def blank_trial(study: StoredStudy) -> Row:
+    return dict.fromkeys([*_IDENTITY[:4], "status", "metric", *measure_columns(study)])
+
+
+def trials(study: StoredStudy, records: Sequence[Record]) -> list[Row]:
+    blank = blank_trial(study)
+    judged_by = {comparison.setting: comparison.metric for comparison in compare(study)}
+    found = []
     for record in records:
-        trial, outcome = record.trial, record.outcome
-        data = results.data[trial.data_fingerprint]
-        row = dict.fromkeys(TRIAL_COLUMNS) | _identity(record)
-        row |= {
-            name: scored(record, name, data) for name in _ACCURACIES[: 1 if trial.tuning else 2]
+        trial, outcome, where = record.trial, record.outcome, record.environment
+        metric = study.data[trial.data_fingerprint].metric
+        val = score_of(record, "val", metric)
+        test = None if trial.tuning else score_of(record, "test", judged_by[record.setting])
+        measured = {
+            **outcome.scores,
+            **{f"val_{metric.name}": val, f"test_{metric.name}": test},
+            **{"val_score": val, "test_score": test},
+            **{name: getattr(outcome, name) for name in _COSTS},
         }
-        row |= {name: getattr(outcome, name) for name in ("status", *_MEASURES)}
-        yield row | {
-            "formula": trial.activation,
-            **trial.recipe.model_dump(),
+        first = blank | _identity(record) | measured
+        first |= {"status": outcome.status, "metric": metric.name, "formula": trial.spec}
+        last = {
             "engine": trial.engine,
             "precision": trial.precision,
-            "device": record.environment.device,
-            "concurrency": record.environment.concurrency,
+            "device": where.device,
+            "concurrency": where.concurrency,
+            "threads": where.threads,
+            "looks": " ".join(map(str, study.looks or ())) or None,
             "key": trial.key,
-            "error": error_line(record),
+            "error": outcome.error_line,
         }
+        settings = {
+            f"argument_{name}" if name in first or name in last else name: value
+            for name, value in trial.settings.items()
+        }
+        found.append(first | settings | last)
+    return with_same_columns(found)
 
 
-def error_line(record: Record) -> str | None:
-    """Return the last line of a trial's traceback, or of the note on its divergence."""
-    error = record.outcome.error
-    return error.strip().rpartition("\n")[2] if error else None
+def curves(study: StoredStudy) -> list[Row]:
+    return with_same_columns(
+        _identity(record) | {"epoch": e.epoch, "step": e.step, **e.scores, "seconds": e.seconds}
+        for record in study.records
+        for e in record.outcome.epochs
+    )
 
 
-def curves(results: Results) -> Iterator[Row]:
-    for record in results.records:
-        for epoch in record.outcome.epochs:
-            yield _identity(record) | {name: getattr(epoch, name) for name in _PER_EPOCH}
-
-
-def diagnostics(results: Results) -> Iterator[Row]:
+def diagnostics(study: StoredStudy) -> Iterator[Row]:
     """Give a row for each trial, epoch and layer. Epoch 0 is before the first step."""
-    for record in results.records:
-        outcome = record.outcome
-        for epoch, layers in enumerate(
-            [outcome.initial_layers, *(e.layers for e in outcome.epochs)]
-        ):
+    for record in study.records:
+        probes = [record.outcome.initial_layers, *(e.layers for e in record.outcome.epochs)]
+        for epoch, layers in enumerate(probes):
             for layer in layers:
                 measures = layer.model_dump(exclude={"name"})
                 yield _identity(record) | {"epoch": epoch, "layer": layer.name, **measures}
+
+
+def learned(study: StoredStudy) -> Iterator[Row]:
+    """Give a row for each final value of a learned parameter. A shared one has no channel."""
+    for record in study.records:
+        for layer, parameters in record.outcome.learned.items():
+            for name, values in parameters.items():
+                where = _identity(record) | {"layer": layer, "parameter": name}
+                for channel, value in enumerate(values):
+                    yield where | {"channel": channel if values[1:] else None, "value": value}
+
+
+def with_same_columns(rows: Iterable[Row]) -> list[Row]:
+    listed = list(rows)
+    blank = dict.fromkeys(name for row in listed for name in row)
+    return [blank | row for row in listed]
 
 
 def as_csv(rows: Iterable[Row], columns: Iterable[str] = ()) -> str:
@@ -90,7 +122,7 @@ def as_csv(rows: Iterable[Row], columns: Iterable[str] = ()) -> str:
 
 def _identity(record: Record) -> Row:
     trial = record.trial
-    values = (record.label, trial.model, trial.data, trial.seed, record.setting)
+    values = (record.label, trial.model_call, trial.data, trial.seed, record.setting)
     return dict(zip(_IDENTITY, values, strict=True))
 
 

@@ -1,71 +1,91 @@
-"""What each activation scored over its seeds, as rows for CSV, JSON and pandas."""
+"""What each activation scored over its seeds, as rows for CSV and JSON."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from nonlin.report.comparison import Comparison, Contender
-from nonlin.report.rows import Row
+from nonlin.report import timing
+from nonlin.report.analysis import Analysis
+from nonlin.report.classes import further_scores
+from nonlin.report.rows import Row, with_same_columns
+from nonlin.stats import Metric, estimate
+from nonlin.study.comparison import Contender
 
 
-def activations(comparisons: Iterable[Comparison]) -> Iterator[Row]:
-    for comparison in comparisons:
-        for contender in comparison.ranked:
-            row = _summary(contender, comparison)
-            yield {name: _finite(value) for name, value in row.items()}
+def activations(analyses: Iterable[Analysis]) -> list[Row]:
+    """Give a row for each activation, setting and baseline."""
+    rows = (
+        _scores(analysis, contender) | _verdict(analysis, contender, baseline)
+        for analysis in analyses
+        for baseline in analysis.comparison.baselines
+        for contender in analysis.ranked
+    )
+    return with_same_columns({name: finite(value) for name, value in row.items()} for row in rows)
 
 
-def classes(comparisons: Iterable[Comparison]) -> Iterator[Row]:
-    for comparison in comparisons:
-        for contender in comparison.ranked:
-            who = {"activation": contender.label, "setting": comparison.setting}
-            for name, share in zip(comparison.data.classes, contender.class_accuracy, strict=True):
-                yield who | {"class": name, "test_accuracy": _finite(float(share))}
-
-
-def predictions(comparison: Comparison) -> Iterator[Row]:
-    """Give a row for each test example: its class, and the one that each run gave it."""
-    names = comparison.data.classes
-    answers = {
-        f"{contender.label}, seed {seed}": run.outcome.predictions
-        for contender in comparison.contenders
-        for seed, run in contender.runs.items()
-        if run.outcome.predictions is not None
+def averaged(scores: Collection[float], metric: Metric) -> Row:
+    average, sample = metric.average(scores), estimate(list(scores))
+    return {
+        "metric": metric.name,
+        "test_score": average.mean,
+        "test_score_low": finite(average.interval[0]),
+        "test_score_high": finite(average.interval[1]),
+        "test_score_std": sample.deviation if sample.count > 1 else None,
     }
-    for example, label in enumerate(comparison.data.test_labels):
-        given = {run: names[classes[example]] for run, classes in answers.items()}
-        yield {"example": example, "class": names[label], **given}
 
 
-def _summary(contender: Contender, comparison: Comparison) -> Row:
+def finite(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _scores(analysis: Analysis, contender: Contender) -> Row:
+    scores = list(contender.scores.values())
     row = {
         "activation": contender.label,
-        "setting": comparison.setting,
-        "rank": comparison.rank(contender),
+        "setting": analysis.setting,
+        "rank": analysis.comparison.rank(contender),
         "seeds": len(contender.runs),
         "diverged": len(contender.diverged),
-        "collapsed": len(contender.collapsed),
         "failed": contender.failed,
         "pending": contender.pending,
-        "test_accuracy": contender.accuracy.mean,
-        "test_accuracy_error": contender.accuracy.error,
-        "sampling_error": contender.sampling_error,
+        **averaged(scores, analysis.metric),
     }
-    for measure in ("test_top5", "test_loss", "train_seconds", "latency_ms"):
-        estimate = contender.mean(measure)
-        row |= {measure: estimate.mean, f"{measure}_error": estimate.error}
-    verdict, baseline = contender.verdict, comparison.baseline
-    return row | {
+    for name in further_scores(analysis.comparison.data):
+        row |= {name: None, f"{name}_error": None}
+    by_metric = {analysis.metric: scores} | {
+        m: s[contender] for m, s in analysis.other_scores.items()
+    }
+    for metric, values in by_metric.items():
+        # The interval of a geometric mean has no one half-width.
+        error = None if metric.scale == "log" else estimate(values).error
+        name = f"test_{metric.name}"
+        row |= {name: metric.average(values).mean, f"{name}_error": error}
+    for measure in timing.MEASURES:
+        time = estimate(list(analysis.times.of(contender, measure).values()))
+        row |= {measure: time.mean, f"{measure}_error": time.error}
+    if analysis.classes:
+        row["collapsed"] = len(analysis.collapsed(contender))
+        row["sampling_error"] = analysis.classes.sampling_error(contender)
+    return row
+
+
+def _verdict(analysis: Analysis, contender: Contender, baseline: Contender) -> Row:
+    verdict = analysis.comparison.verdicts[baseline.label].get(contender.label)
+    ratios = (verdict and verdict.ratio_interval) or (None, None)
+    row: Row = {
         "baseline": baseline.label,
         "outcome": verdict and verdict.outcome,
         "difference": verdict and verdict.difference,
         "difference_low": verdict and verdict.interval[0],
         "difference_high": verdict and verdict.interval[1],
-        "difference_sampling_error": verdict and contender.sampling_error_over(baseline),
+        "ratio": verdict and verdict.ratio,
+        "ratio_low": ratios[0],
+        "ratio_high": ratios[1],
         "p_value": verdict and verdict.p_value,
+        "seeds_judged": verdict and verdict.seeds,
         "seeds_needed": verdict and verdict.seeds_needed,
     }
-
-
-def _finite(value: Any) -> Any:
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if classes := analysis.classes:
+        error = verdict and classes.sampling_error_over(contender, baseline)
+        row["difference_sampling_error"] = error
+    return row

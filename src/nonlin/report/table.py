@@ -1,6 +1,7 @@
 """A table of plain text, and how it is written as LaTeX and Markdown."""
 
 import re
+import textwrap
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -74,7 +75,7 @@ _LATEX = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # Two columns may have one heading.
 class Column:
     heading: str
     kind: Literal["name", "number", "finding", "text", "shaded"] = "number"
@@ -83,6 +84,15 @@ class Column:
     @property
     def is_numeric(self) -> bool:
         return self.kind in ("number", "shaded")
+
+
+ACTIVATION = Column("Activation", "name")
+
+
+class Best(str):
+    """The best cell of its column, which is set in bold."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True)
@@ -106,12 +116,16 @@ class Table:
 
     @property
     def have_errors(self) -> list[bool]:
-        """Tell for each column whether it has means with ± signs, which a page lines up."""
-        return [any(" ± " in text for text in texts) for texts in zip(*self.rows, strict=True)]
+        """Tell for each column whether it has means with their doubt, which a page lines up."""
+        columns = zip(*self.rows, strict=True)
+        return [any(split_mean(text)[1] for text in texts) for texts in columns]
 
     def markdown(self) -> str:
+        def cell(text: str) -> str:
+            return f"**{markdown_text(text)}**" if isinstance(text, Best) else markdown_text(text)
+
         def line(cells: Sequence[str]) -> str:
-            return f"| {' | '.join(map(markdown_text, cells))} |"
+            return f"| {' | '.join(map(cell, cells))} |"
 
         rule = "|" + "".join("--:|" if c.is_numeric else ":--|" for c in self.columns)
         heading = line([column.heading for column in self.columns])
@@ -139,6 +153,12 @@ class Table:
         return {"name": 0.24, "text": 0.4}.get(self.columns[index].kind)
 
 
+def split_mean(text: str) -> tuple[str, str]:
+    """Split a number from what follows it, such as " ± 0.3" or " (0.1 to 0.4)"."""
+    parts = re.fullmatch(r"(\S+)( [±(].*)", text)
+    return (parts[1], parts[2]) if parts else (text, "")
+
+
 def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|$&~#^]", r"\\\g<0>", printable(text))
 
@@ -148,14 +168,16 @@ def latex_text(text: str) -> str:
 
 
 def _latex_heading(column: Column) -> str:
-    first, *rest = column.heading.split(" ", 1)
-    if not rest or len(column.heading) < 10:
+    lines = textwrap.wrap(column.heading, 14, break_long_words=False, break_on_hyphens=False)
+    if len(lines) < 2:
         return latex_text(column.heading)
-    side = "r" if column.is_numeric else "l"
-    return rf"\shortstack[{side}]{{{latex_text(first)}\\{latex_text(rest[0])}}}"
+    side, stacked = "r" if column.is_numeric else "l", r"\\".join(map(latex_text, lines))
+    return rf"\shortstack[{side}]{{{stacked}}}"
 
 
 def _latex_cell(text: str, width: float | None) -> str:
+    if isinstance(text, Best):
+        return rf"\textbf{{\boldmath {latex_text(text)}}}"
     if width is None:
         return latex_text(text)
     breakable = r"\allowbreak{}".join(map(latex_text, pieces(text)))

@@ -1,165 +1,181 @@
-"""The tables of a report."""
+"""The rankings and the verdicts, as tables."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-
-import numpy as np
+from collections import Counter
+from collections.abc import Collection, Sequence
 
 from nonlin.report import wording
-from nonlin.report.comparison import Comparison, Contender, standings
-from nonlin.report.rows import scored
-from nonlin.report.table import Column, Table
-from nonlin.report.wording import NOTHING, count, fixed, with_error
-from nonlin.study import Record
+from nonlin.report.analysis import Analysis
+from nonlin.report.table import ACTIVATION, Best, Column, Table
+from nonlin.report.timing import Measure
+from nonlin.report.wording import NOTHING, Spread, count, with_unit
+from nonlin.stats import Metric
+from nonlin.study.comparison import Contender, standings
 from nonlin.study.outcome import LATENCY_BATCH
 
-ACTIVATION = Column("Activation", "name")
-_MOST_CLASSES = 12
+OUTCOMES = ("better", "equivalent", "undecided", "worse")
 
 
-def ranking(comparison: Comparison, brief: bool = False) -> Table:
+def ranking(analysis: Analysis, brief: bool = False) -> Table:
     """Rank one setting's activations. A brief table fits a terminal."""
-    everyone = [*comparison.ranked, *(c for c in comparison.contenders if not c.runs)]
+    comparison, metric = analysis.comparison, analysis.metric
+    everyone = [*analysis.ranked, *(c for c in comparison.contenders if not c.scores)]
 
-    def each(cell: Callable[[Contender], str]) -> list[str]:
-        return [cell(contender) if contender.runs else "" for contender in everyone]
+    def column(metric: Metric, values: Sequence[Collection[float]]) -> dict[Column, list[str]]:
+        heading = Column(with_unit(metric.title, metric.unit))
+        return {heading: means(values, metric, analysis.spread)}
 
-    def means(measure: str, digits: int, factor: float = 1) -> list[str]:
-        if not any(contender.measured(measure) for contender in everyone):
-            return []
-        return each(lambda c: with_error(c.mean(measure), digits, factor))
+    def time_column(measure: Measure, title: str, unit: str) -> dict[Column, list[str]]:
+        times = [analysis.times.of(c, measure).values() for c in everyone]
+        longest = max((time for own in times for time in own), default=0)
+        decimals = 1 if longest >= 10 else 2 if longest >= 0.1 else 4
+        cells = column(Metric(measure, title, "lower", unit, decimals=decimals, lowest=0), times)
+        # Nothing has tested whether the shortest time is more than noise.
+        return {heading: [str(text) for text in texts] for heading, texts in cells.items()}
 
-    quick = not any(c.mean("train_seconds").mean >= 10 for c in everyone)
     cells = {
-        Column("#"): each(lambda c: str(comparison.rank(c))),
+        Column("#"): [str(comparison.rank(c)) if c.scores else "" for c in everyone],
         ACTIVATION: [contender.label for contender in everyone],
-        Column("Accuracy (%)"): each(lambda c: with_error(c.accuracy, 2, 100)),
-        Column("Verdict", "finding"): [] if brief else each(lambda c: _finding(c, comparison)),
-        Column("Top-5 (%)"): [] if brief else means("test_top5", 2, 100),
-        Column("Loss"): means("test_loss", 3),
-        Column("Training (s)"): means("train_seconds", 2 if quick else 1),
-        Column("Latency (ms)"): [] if brief else means("latency_ms", 2),
-        Column("Seeds"): [str(len(contender.runs)) for contender in everyone],
-        Column("Runs", "text"): [trouble(contender) for contender in everyone],
+        **column(metric, [c.scores.values() for c in everyone]),
     }
-    split = comparison.data.scored_on.capitalize()
-    note = f"{split} accuracy and loss, and time: the mean over seeds ± half its 95% interval."
+    for baseline in [] if brief else comparison.baselines:
+        heading = f"Against {baseline.label}" if comparison.baselines[1:] else "Verdict"
+        cells[Column(heading, "finding")] = [_finding(analysis, c, baseline) for c in everyone]
+    for other, scores in list(analysis.other_scores.items())[-1 if brief else 0 :]:
+        cells |= column(other, [scores.get(c, ()) for c in everyone])
+    cells |= time_column("train_seconds", "Training", "s")
     if not brief:
-        note += f" Latency is inference on {LATENCY_BATCH} examples in stock PyTorch."
-    if any(contender.diverged for contender in everyone):
-        note += " A diverged run scores chance accuracy, and has no loss or time."
-    return Table.of("ranking", f"Ranking for {comparison.setting}", note, cells)
+        cells |= time_column("latency_ms", "Latency", "ms")
+    cells[Column("Seeds")] = [str(len(contender.runs)) for contender in everyone]
+    cells[Column("Runs", "text")] = [trouble(analysis, contender) for contender in everyone]
+    note = " ".join(_ranking_notes(analysis, brief))
+    return Table.of("ranking", f"Ranking for {analysis.setting}", note, cells)
 
 
-def trouble(contender: Contender) -> str:
+def means(values: Sequence[Collection[float]], metric: Metric, spread: Spread | None) -> list[str]:
+    """Write a column of means, with the best in bold. It is blank if there are no values."""
+    if not any(values):
+        return [""] * len(values)
+    centres = [wording.centre(own, metric, spread or "interval") for own in values]
+    best = wording.number(min(centres, key=metric.badness), metric)
+    cells: list[str] = []
+    for own, centre in zip(values, centres, strict=True):
+        mean = wording.number(centre, metric)
+        text = wording.mean_with_spread(own, metric, spread) if spread else mean
+        cells.append(Best(text) if mean == best and sum(map(bool, values)) > 1 else text)
+    return cells
+
+
+def mean_note(analysis: Analysis, spread: Spread | None) -> str:
+    """Say what the cells of `means` hold."""
+    what = f"{wording.capitalised(analysis.score_name)}, {analysis.metric.better} is better"
+    geometric = analysis.metric.scale == "log"
+    if spread == "std":
+        return f"{what}: the mean over seeds ± the standard deviation."
+    doubt = " and its 95% interval" if geometric else " ± half its 95% interval"
+    return f"{what}: the {'geometric ' * geometric}mean over seeds{doubt if spread else ''}."
+
+
+def trouble(analysis: Analysis, contender: Contender) -> str:
     """Count the runs that did not simply learn."""
     counts = {
         "diverged": len(contender.diverged),
-        "collapsed": len(contender.collapsed),
+        "collapsed": len(analysis.collapsed(contender)),
         "failed": contender.failed,
         "pending": contender.pending,
     }
     return ", ".join(f"{number} {state}" for state, number in counts.items() if number)
 
 
-def _finding(contender: Contender, comparison: Comparison) -> str:
-    if contender is comparison.baseline:
-        return "baseline" if len(comparison.contenders) > 1 else ""
-    return contender.verdict.outcome if contender.verdict else NOTHING
+def verdicts(analysis: Analysis, brief: bool = False) -> list[Table]:
+    """Return a table for each baseline."""
+    return [
+        _verdicts(analysis, baseline, wording.numbered("verdicts", number), brief)
+        for number, baseline in enumerate(analysis.comparison.baselines, start=1)
+    ]
 
 
-def verdicts(comparison: Comparison, brief: bool = False) -> Table:
-    judged, baseline = comparison.judged, comparison.baseline
-    split = comparison.data.scored_on
-    heading = f"{split.capitalize()}-set error"
-    errors = [fixed(100 * c.sampling_error_over(baseline), 2) for c, _ in judged]
-    cells: dict[Column, list[str]] = {
-        ACTIVATION: [c.label for c, _ in judged],
-        Column("Difference"): [wording.points(v.difference) for _, v in judged],
-        Column("95% interval"): [wording.span(v.interval) for _, v in judged],
-        Column("p"): [wording.p_value(v) for _, v in judged],
-        Column("Verdict", "finding"): [v.outcome for _, v in judged],
-        Column("More seeds"): [wording.seeds_needed(v) for _, v in judged],
-        Column(heading): [] if brief else [e if e == NOTHING else f"± {e}" for e in errors],
-    }
-    corrected = (
-        f"Intervals and p-values are corrected for {comparison.comparisons:,} comparisons. "
-        if comparison.comparisons > 1
-        else ""
-    )
-    note = (
-        f"Points of {split} accuracy, paired by seed. {corrected}"
-        f"Equivalent means within ±{100 * comparison.margin:g} points."
-    )
-    if any(verdict.seeds_needed for _, verdict in judged):
-        note += " More seeds: about how many more would decide."
-    if not brief:
-        examples = count(len(comparison.data.test_labels), f"{split} example")
-        note += f" {heading}: the further uncertainty (95%) from having only {examples}."
-    title = f"Differences from {baseline.label} for {comparison.setting}"
-    return Table.of("verdicts", title, note, cells)
-
-
-def overall(comparisons: list[Comparison]) -> Table:
-    ranks, complete = standings(comparisons)
-    tally = Counter((c.label, v.outcome) for each in complete for c, v in each.judged)
-    judged = {label for label, _ in tally}
+def overall(analyses: list[Analysis]) -> Table:
+    ranks, complete = standings([analysis.comparison for analysis in analyses])
     cells = {
         ACTIVATION: list(ranks),
         Column("Average rank"): [f"{standing.average_rank:.2f}" for standing in ranks.values()],
         Column("Wins"): [str(standing.wins) for standing in ranks.values()],
     }
-    for outcome in ("better", "equivalent", "undecided", "worse"):
+    found = [pair for each in complete for pair in each.verdicts[each.baseline.label].items()]
+    tally = Counter((label, verdict.outcome) for label, verdict in found)
+    judged = {label for label, _ in found}
+    for outcome in OUTCOMES:
         cells[Column(outcome.capitalize())] = [
             str(tally[label, outcome]) if label in judged else NOTHING for label in ranks
         ]
+    baselines = wording.listed(list(dict.fromkeys(each.baseline.label for each in complete)))
     note = (
-        f"Ranks by mean accuracy over the {len(complete)} settings in which every activation "
-        "has a score. A win is the highest mean in a setting, however narrowly. The last four "
-        "columns count the verdicts against the baseline."
+        f"Ranks by mean score over the {len(complete)} settings in which every activation "
+        "has one. A win is the best mean in a setting, however narrowly. The last four "
+        f"columns count the verdicts against {baselines}."
     )
     return Table.of("overall", "All settings together", note, cells)
 
 
-def classes(comparison: Comparison) -> Table:
-    ranked, names = comparison.ranked, comparison.data.classes
-    accuracy = np.array([c.class_accuracy for c in ranked]).reshape(len(ranked), len(names))
-    shown = np.flatnonzero(np.isfinite(accuracy).any(axis=0))
-    note = f"{comparison.data.scored_on.capitalize()} accuracy (%), as a mean over seeds."
-    if shown.size > _MOST_CLASSES:
-        note += (
-            f" These are the {_MOST_CLASSES} hardest of {shown.size:,} classes; "
-            "the CSV export has all."
+def _ranking_notes(analysis: Analysis, brief: bool) -> list[str]:
+    notes, times = [mean_note(analysis, analysis.spread)], analysis.times
+    timed = any(times.of(contender, "train_seconds") for contender in analysis.ranked)
+    if timed and analysis.trained_by_nonlin and not brief:
+        notes.append("Training times are nonlin's own; another program's can rank otherwise.")
+    if not brief and any(times.of(contender, "latency_ms") for contender in analysis.ranked):
+        notes.append(f"Latency is inference on {LATENCY_BATCH} examples in stock PyTorch.")
+    if times.left_out:
+        notes.append(
+            f"Times leave out {count(times.left_out, 'run')} on another device or number of cores."
         )
-        shown = shown[np.argsort(accuracy[:, shown].mean(axis=0), kind="stable")[:_MOST_CLASSES]]
-    columns = [ACTIVATION, *(Column(names[index], "shaded") for index in shown)]
-    rows = [[c.label, *(fixed(100 * a, 1) for a in c.class_accuracy[shown])] for c in ranked]
-    return Table("classes", f"Accuracy by class for {comparison.setting}", note, columns, rows)
+    scored = analysis.metric.diverged
+    if scored is not None and any(contender.diverged for contender in analysis.ranked):
+        notes.append(f"A diverged run scores {wording.score(scored, analysis.metric)}.")
+    return notes
 
 
-def tuning(comparison: Comparison, searched: Sequence[Record]) -> Table:
-    """Tabulate the search for learning rates. It has no rows if there was none."""
-    found: dict[str, dict[float, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for record in searched:
-        if record.setting == comparison.setting:
-            accuracy = scored(record, "val_accuracy", comparison.data)
-            if accuracy is not None:
-                found[record.label][record.trial.recipe.lr].append(accuracy)
-    chosen = {c.label: c.trial.recipe.lr for c in comparison.ranked}
-    rates = sorted({rate for by_rate in found.values() for rate in by_rate})
-    cells = {ACTIVATION: list(found)}
-    for rate in rates:
-        cells[Column(f"{rate:.3g}", "shaded")] = [
-            f"{100 * np.mean(tried[rate]):.1f}" if rate in tried else NOTHING
-            for tried in found.values()
-        ]
-    cells[Column("Chosen")] = [f"{chosen[x]:.3g}" if x in chosen else NOTHING for x in found]
-    cells[Column("Note", "text")] = [
-        "at the edge of the search" if chosen.get(label) in (min(tried), max(tried)) else ""
-        for label, tried in found.items()
-    ]
-    note = (
-        "Validation accuracy (%) at each rate. Every activation had the same search, "
-        "and it never saw the test data."
-    )
-    return Table.of("tuning", f"Learning rates for {comparison.setting}", note, cells)
+def _finding(analysis: Analysis, contender: Contender, baseline: Contender) -> str:
+    if contender is baseline:
+        return "baseline" if len(analysis.comparison.contenders) > 1 else ""
+    verdict = analysis.comparison.verdicts[baseline.label].get(contender.label)
+    return verdict.outcome if verdict else NOTHING
+
+
+def _verdicts(analysis: Analysis, baseline: Contender, name: str, brief: bool) -> Table:
+    judged, metric, comparison = analysis.judged(baseline), analysis.metric, analysis.comparison
+    ratios = metric.scale == "log"
+    fewer_seeds = any(verdict.seeds != len(rival.scores) for rival, verdict in judged)
+    cells: dict[Column, list[str]] = {
+        ACTIVATION: [c.label for c, _ in judged],
+        Column("Ratio" if ratios else "Difference"): [
+            wording.difference(verdict, metric) for _, verdict in judged
+        ],
+        Column("95% interval"): [wording.interval(v, metric) for _, v in judged],
+        Column("p"): [wording.p_value(v) for _, v in judged],
+        Column("Verdict", "finding"): [v.outcome for _, v in judged],
+        Column("Seeds"): [str(v.seeds) for _, v in judged if fewer_seeds or comparison.looks],
+        Column("More seeds"): [wording.seeds_needed(v) for _, v in judged],
+    }
+    what = with_unit(analysis.score_name, "" if ratios else metric.difference_unit)
+    unpaired = [rival.label for rival, verdict in judged if not verdict.paired]
+    pairing = "unpaired" if len(unpaired) == len(judged) else "paired by seed"
+    notes = [f"{'Ratios of' if ratios else 'Differences in'} {what}, {pairing}."]
+    if 0 < len(unpaired) < len(judged):
+        notes.append(f"With no seed in common, {wording.listed(unpaired)} went unpaired.")
+    if corrections := _corrections(analysis):
+        notes.append(f"Intervals and p-values are corrected for {corrections}.")
+    notes.append(f"Equivalent means within {metric.format_margin()}.")
+    if any(verdict.seeds_needed for _, verdict in judged):
+        notes.append("More seeds: about how many more would decide.")
+    if analysis.classes and not brief:
+        column, note = analysis.classes.sampling_column([c for c, _ in judged], baseline)
+        cells |= column
+        notes.append(note)
+    title = f"{'Ratios to' if ratios else 'Differences from'} {baseline.label}"
+    return Table.of(name, f"{title} for {analysis.setting}", " ".join(notes), cells)
+
+
+def _corrections(analysis: Analysis) -> str:
+    comparison = analysis.comparison
+    parts = [count(comparison.comparisons, "comparison")] if comparison.comparisons > 1 else []
+    return " and for ".join([*parts, "repeated looks"] if comparison.looks else parts)

@@ -11,10 +11,10 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
 from nonlin.reference.charts import INK, Chart
-from nonlin.report.comparison import Comparison, Contender
 from nonlin.report.figures.common import WIDTH, Exhibit, name, row_edges
 from nonlin.report.layers import History
 from nonlin.report.wording import listed
+from nonlin.study.comparison import Contender
 from nonlin.study.outcome import FLAT_SLOPE
 
 # Each map runs from light to dark, so it reads in grey too. Dark is the worrying end.
@@ -28,11 +28,11 @@ _MOST_ROWS = 60
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-def diagnostics(comparison: Comparison, found: dict[Contender, History]) -> Iterator[Exhibit]:
+def diagnostics(found: dict[Contender, History]) -> Iterator[Exhibit]:
     if not found:
         return
     shown = dict(list(found.items())[:_MOST_ROWS])
-    names = [name(contender, comparison, width=30) for contender in shown]
+    names = [name(contender.label, width=30) for contender in shown]
     layers = max((history.layers for history in shown.values()), key=len)
     epochs = max(len(history.dead) for history in shown.values())
     edges = row_edges(names, 0.24 if len(names) > 3 else 0.4)
@@ -49,7 +49,7 @@ def diagnostics(comparison: Comparison, found: dict[Contender, History]) -> Iter
 
     numbered = [f"{number} is {layer}" for number, layer in enumerate(layers, start=1)]
     caption = (
-        f"Each layer's block runs from before training, at its left, to epoch {epochs - 1}. "
+        "Each layer's block runs from before training, at its left, to the end, at its right. "
         f"An input to the activation is saturated where the slope is under {FLAT_SLOPE:g}; a unit "
         "is dead if all its inputs are. Spread is their standard deviation. Medians over seeds, on "
         f"a fixed batch; grey is not measured. Layer {listed(numbered, 6)}."

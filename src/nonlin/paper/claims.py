@@ -1,24 +1,24 @@
 """Whether each of the paper's claims held."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from nonlin import stats
 from nonlin.catalogue import get
+from nonlin.paper.table_1 import TABLE_1, by_paper_name
 from nonlin.report import wording
-from nonlin.report.comparison import Comparison, Contender
-from nonlin.report.paper import TABLE_1, by_paper_name
+from nonlin.report.classes import class_results
 from nonlin.report.table import Column, Table
+from nonlin.report.timing import Times
 from nonlin.report.wording import count, listed
 from nonlin.stats import Estimate
-from nonlin.study.recipe import PAPER
+from nonlin.study import Recipe
+from nonlin.study.comparison import Comparison, Contender
 
-_TRAINING_IMAGES = 45_000
 _COMPETITIVE = 0.01
 _VANISHED = 0.1
 
@@ -43,7 +43,7 @@ def claims(comparison: Comparison) -> Table:
         "The spline is the most accurate of the ten": lambda: study.leads(["spline"], rivals),
         "The spline is more accurate than ReLU": lambda: study.leads(["spline"], ["relu"]),
         f"The spline leads ReLU by {100 * (spline - relu):.2f} points": lambda: study.leads(
-            ["spline"], ["relu"], by=spline - relu - comparison.margin
+            ["spline"], ["relu"], by=spline - relu - comparison.metric.known_margin
         ),
         f"The spline reaches {spline:.2%}": lambda: study.reaches("spline", spline),
         "Swish, GELU and ELU are competitive: at most a point below ReLU": lambda: study.leads(
@@ -65,8 +65,9 @@ def claims(comparison: Comparison) -> Table:
         rows.append([claim, "undecided" if departures else mark, evidence])
     rows.append(["The spline is smooth", *_spline_is_smooth()])
     note = (
-        "A claim is held if the whole 95% interval agrees with it, and not held if "
-        f"none of it does. The paper's figures get {100 * comparison.margin:g} points of slack."
+        "A claim is held if the whole interval agrees with it, and not held if none of it does. "
+        "Every interval here is a 95% one, corrected as the study's verdicts are. "
+        f"The paper's figures get {comparison.metric.format_margin()} of slack."
     )
     if departures:
         note += f" This study cannot settle them, as it differs: {listed(departures, 6)}."
@@ -75,13 +76,13 @@ def claims(comparison: Comparison) -> Table:
 
 
 def _departures(comparison: Comparison) -> list[str]:
-    recipe = comparison.baseline.trial.recipe
-    found = [f"{name}={value}" for name, value in recipe if value != getattr(PAPER, name)]
-    if comparison.baseline.tuned:
-        found.append("tuned learning rates")
-    if comparison.data.train_size < _TRAINING_IMAGES:
-        found.append(count(comparison.data.train_size, "training image"))
-    return found
+    entry, papers = comparison.baseline.entry, Recipe().in_use()  # The defaults are the paper's.
+    settings = entry.trial.settings | dict.fromkeys(entry.tuned, "tuned")
+    return [
+        f"{name}={value}"
+        for name, value in settings.items()
+        if value is not None and value != papers.get(name)
+    ]
 
 
 @dataclass(frozen=True)
@@ -91,65 +92,75 @@ class _Replication:
 
     def leads(self, winners: list[str], losers: list[str], by: float = 0.0) -> Finding:
         """Test that each winner is more than `by` above each loser, and show the weakest pair."""
-        gains = {
-            (winner, loser): self._difference(self._paired(winner, loser, "accuracy"))
-            for winner in winners
-            for loser in losers
-        }
-        marks = {pair: _within(gain, by, math.inf) for pair, gain in gains.items()}
+        pairs = [(self._contender(a), self._contender(b)) for a in winners for b in losers]
+        gains = {pair: self._gain(*pair) for pair in pairs}
+        marks = {pair: _within(gain.interval, by, math.inf) for pair, gain in gains.items()}
         mark = _all_of(marks.values())
-        winner, loser = min((p for p in gains if marks[p] == mark), key=lambda p: gains[p].mean)
-        gain = gains[winner, loser]
-        doubt = _doubt(gain, wording.span(gain.interval))
-        return Finding(mark, f"{winner} − {loser}: {wording.points(gain.mean)} points ({doubt})")
+        winner, loser = min(
+            (p for p in pairs if marks[p] == mark), key=lambda p: gains[p].difference
+        )
+        gain, metric = gains[winner, loser], self.comparison.metric
+        doubt = wording.interval(gain, metric) if gain.has_spread else _too_few(gain.seeds)
+        size = wording.difference(gain, metric)
+        return Finding(mark, f"{winner.label} − {loser.label}: {size} points ({doubt})")
 
     def reaches(self, name: str, accuracy: float) -> Finding:
-        ours = self._contender(name).accuracy
-        doubt = _doubt(ours, "{:.2%} to {:.2%}".format(*ours.interval))
-        mark = _within(ours, accuracy - self.comparison.margin, math.inf)
+        ours = self._estimate(list(self._contender(name).scores.values()))
+        doubt = _too_few(ours.count)
+        if math.isfinite(ours.error):
+            doubt = "{:.2%} to {:.2%}".format(*np.clip(ours.interval, 0, 1))
+        mark = _within(ours.interval, accuracy - self.comparison.metric.known_margin, math.inf)
         return Finding(mark, f"{ours.mean:.2%} ({doubt})")
 
     def sigmoid_fails(self) -> Finding:
-        sigmoid = self._contender("sigmoid")
-        failures, seeds = len(sigmoid.collapsed) + len(sigmoid.diverged), len(sigmoid.runs)
-        evidence = f"at chance in {failures} of {count(seeds, 'seed')}"
-        return Finding(_in_every_seed(failures, seeds), f"{evidence}: {sigmoid.accuracy.mean:.2%}")
+        sigmoid, classes = self._contender("sigmoid"), class_results(self.comparison)
+        failures = len(sigmoid.diverged) + (len(classes.collapsed[sigmoid]) if classes else 0)
+        seeds, mean = len(sigmoid.runs), np.mean(list(sigmoid.scores.values()))
+        evidence = f"at chance in {failures} of {count(seeds, 'seed')}: {mean:.2%}"
+        return Finding(_in_every_seed(failures, seeds), evidence)
 
     def sigmoid_gradient_vanishes(self) -> Finding:
-        pairs = self._paired("sigmoid", "relu", "gradient")
-        small = sum(own < _VANISHED * usual for own, usual in pairs)
-        evidence = f"under a tenth of ReLU's at layer 1 in {small} of {count(len(pairs), 'seed')}"
-        return Finding(_in_every_seed(small, len(pairs)), evidence)
+        own, usual = (_final_gradients(self._contender(name)) for name in ("sigmoid", "relu"))
+        if not (seeds := own.keys() & usual.keys()):
+            raise _NotRunError("the gradients of sigmoid and ReLU in the same seed")
+        small = sum(own[seed] < _VANISHED * usual[seed] for seed in seeds)
+        evidence = f"under a tenth of ReLU's at layer 1 in {small} of {count(len(seeds), 'seed')}"
+        return Finding(_in_every_seed(small, len(seeds)), evidence)
 
     def times_are_alike(self) -> Finding:
         seconds = [row.seconds for row in TABLE_1.values()]
         allowed = math.log(max(seconds) / min(seconds))
-        ratios = {
-            name: self._difference(np.log(self._paired(name, "relu", "seconds")))
-            for name in TABLE_1
-            if name != "relu"
-        }
-        mark = _all_of(_within(ratio, -allowed, allowed) for ratio in ratios.values())
-        low, high = (math.exp(end(r.mean for r in ratios.values())) for end in (min, max))
-        return Finding(mark, f"from {low:.2f}× to {high:.2f}× ReLU's time")
+        times, relu = Times(self.comparison), self._contender("relu")
+        changes = []
+        for name in [name for name in TABLE_1 if name != "relu"]:
+            if not (ratios := times.ratios(self._contender(name), relu, "train_seconds")):
+                raise _NotRunError(f"the times of {name} and ReLU under the same conditions")
+            changes.append(self._estimate([math.log(ratio) for ratio in ratios]))
+        mark = _all_of(_within(change.interval, -allowed, allowed) for change in changes)
+        low, high = (math.exp(end(change.mean for change in changes)) for end in (min, max))
+        return Finding(mark, f"from {low:.2f}× to {high:.2f}× ReLU's time, in nonlin")
 
     def _contender(self, name: str) -> Contender:
-        if name not in self.contenders:
+        if not self.contenders[name].scores:
             raise _NotRunError(name)
         return self.contenders[name]
 
-    def _paired(self, one: str, other: str, measure: str) -> list[tuple[float, float]]:
-        first, second = (_MEASURES[measure](self._contender(name)) for name in (one, other))
-        pairs = [(value, second[seed]) for seed, value in first.items() if seed in second]
-        if not pairs:
-            raise _NotRunError(f"the {measure} of {one} and {other} in the same seed")
-        return pairs
+    def _gain(self, winner: Contender, loser: Contender) -> stats.Verdict:
+        """Judge a pair as the verdicts do, so that a claim and a verdict cannot disagree."""
+        study = self.comparison
+        return stats.judge_pair(
+            winner.scores,
+            loser.scores,
+            study.metric,
+            baseline=loser.label,
+            comparisons=study.comparisons,
+            looks=study.looks,
+        )
 
-    def _difference(self, pairs: ArrayLike) -> Estimate:
-        # Corrected as the verdicts are, so that a claim and a verdict cannot disagree.
-        confidence = stats.corrected(stats.CONFIDENCE, max(self.comparison.comparisons, 1))
-        first, second = np.transpose(pairs)
-        return stats.estimate(first - second, confidence, scale=1)
+    def _estimate(self, values: Sequence[float]) -> Estimate:
+        study = self.comparison
+        confidence = stats.corrected(stats.CONFIDENCE, study.comparisons, study.looks)
+        return stats.estimate(values, confidence, scale=1)
 
 
 def _final_gradients(contender: Contender) -> dict[int, float]:
@@ -158,13 +169,6 @@ def _final_gradients(contender: Contender) -> dict[int, float]:
         seed: end[0].layers[0].gradient for seed, end in ends.items() if end and end[0].layers
     }
     return {seed: size for seed, size in firsts.items() if size is not None}
-
-
-_MEASURES: dict[str, Callable[[Contender], dict[int, float]]] = {
-    "accuracy": lambda contender: contender.scores,
-    "seconds": lambda contender: contender.measured("train_seconds"),
-    "gradient": _final_gradients,
-}
 
 
 def _spline_is_smooth() -> Finding:
@@ -180,8 +184,8 @@ def _spline_is_smooth() -> Finding:
     return Finding("held", "its slope is continuous")
 
 
-def _within(estimate: Estimate, least: float, most: float) -> Mark:
-    low, high = estimate.interval
+def _within(interval: tuple[float, float], least: float, most: float) -> Mark:
+    low, high = interval
     if least < low and high < most:
         return "held"
     return "not held" if high < least or most < low else "undecided"
@@ -197,7 +201,5 @@ def _in_every_seed(agreeing: int, seeds: int) -> Mark:
     return "held" if agreeing == seeds else "not held"
 
 
-def _doubt(estimate: Estimate, interval: str) -> str:
-    if math.isfinite(estimate.error):
-        return interval
-    return "one seed" if estimate.count == 1 else "no spread"
+def _too_few(seeds: int) -> str:
+    return "one seed" if seeds == 1 else "too few seeds"

@@ -1,0 +1,76 @@
+"""The validation score against each tuned setting."""
+
+import math
+from collections.abc import Iterator
+
+from matplotlib.axes import Axes
+
+from nonlin.reference.charts import Chart, literal
+from nonlin.report.analysis import Analysis
+from nonlin.report.figures.common import (
+    MOST_SERIES,
+    WIDTH,
+    Exhibit,
+    Looks,
+    add_legend,
+    fit_axis,
+    line_handle,
+    plotted,
+    series_id,
+)
+from nonlin.report.tuning import Search, searches
+from nonlin.report.wording import in_sentence, setting_title, with_unit
+
+# A rate that wrecks training can score a million times the loss of the others.
+_WRECKED = 5
+
+
+def tuning_chart(analysis: Analysis, looks: Looks) -> Iterator[Exhibit]:
+    every, metric = searches(analysis), analysis.metric
+    found = every[:MOST_SERIES]
+    scores = [score for search in found for score in search.scores.values()]
+    if all(map(math.isnan, scores)):
+        return
+    names = list(dict.fromkeys(name for search in found for name in search.names))
+    chart = Chart(WIDTH, 3.3)
+    panels = chart.subplots(1, len(names), sharey=True, squeeze=False)[0]
+    for axes, name in zip(panels, names, strict=True):
+        _draw(axes, name, found, looks)
+    ended = [score for score in scores if not math.isnan(score)]
+    spans_orders = metric.better == "lower" and max(ended) > _WRECKED * min(ended) > 0
+    fit_axis(panels[0], "y", plotted(ended, metric), metric.scale == "log" or spans_orders, 0.1)
+    title = with_unit(f"Validation {in_sentence(metric.title)}", metric.unit)
+    panels[0].set_ylabel(literal(title, 40, lines=1))
+    labels = [search.contender.label for search in found]
+    add_legend(chart, [line_handle(looks[label]) for label in labels], labels)
+
+    caption = "What the search tried for each activation. A ring marks its choice."
+    if names[1:]:
+        caption += " Each point is the best score at that value, whatever the other settings."
+    if len(ended) < len(scores):
+        caption += " A cross at the edge marks a value at which training diverged or failed."
+    if len(every) > len(found):
+        caption += f" Only the best {len(found)} activations are drawn."
+    yield Exhibit("tuning", caption, chart, labels)
+
+
+def _draw(axes: Axes, name: str, found: list[Search], looks: Looks) -> None:
+    tried: list[float] = []
+    for index, search in enumerate(found):
+        if name not in search.names:
+            continue
+        look, gid, metric = looks[search.contender.label], series_id(index), search.metric
+        profile = search.profile(name)
+        tried += profile
+        scores = plotted(list(profile.values()), metric)
+        axes.plot(list(profile), scores, **look.line, lw=1.5, marker=look.marker, ms=4, gid=gid)
+        if (chosen := search.chosen.get(name)) in profile:
+            ring = {"marker": "o", "ms": 11, "mfc": "none", "mew": 1.4, "color": look.colour}
+            axes.plot(chosen, plotted(profile[chosen], metric), gid=gid, **ring)
+        if broken := [value for value, score in profile.items() if math.isnan(score)]:
+            inset = 0.02 + 0.025 * index
+            edge = [inset if metric.better == "higher" else 1 - inset] * len(broken)
+            where = axes.get_xaxis_transform()
+            axes.plot(broken, edge, "x", color=look.colour, transform=where, gid=gid)
+    fit_axis(axes, "x", tried, log=min(tried) > 0)
+    axes.set_xlabel(literal(setting_title(name), 40, lines=1))
