@@ -125,6 +125,7 @@ def test_a_diverged_run_scores_chance():
         ({"relu": RELU, "mine": SPLINE}, {"margin": "wide"}, "margin is a number"),
         ({"relu": RELU, "mine": SPLINE}, {"better": "lower"}, "higher is better"),
         ({"relu": ["diverged"], "mine": ["failed"]}, {}, "No run has a score"),
+        ({"relu": RELU, "mine": SPLINE}, {"chance": "10%"}, "chance must be a number"),
         ({"relu": ["failed"], "mine": [0.5]}, {}, "No verdict is possible"),
         (dict.fromkeys(range(2001), (0.5,)), {}, "limits are"),
     ],
@@ -194,6 +195,11 @@ def test_several_baselines_share_the_error():
         ("gelu", "mine"),
     ]
     assert verdicts["gelu", "mine"] == judge(scores, "gelu", comparisons=3)["mine"]
+
+
+def test_small_percentages_are_not_taken_for_fractions():
+    verdict = judge({"relu": [1.2, 1.3, 1.1], "mine": [0.8, 0.9, 0.7]}, metric="error rate")["mine"]
+    assert verdict.margin == 0.5
 
 
 def test_names_need_not_be_text():

@@ -237,6 +237,7 @@ CURVE = np.linspace(0.1, 0.6, 20)
         (LONG.assign(activation=["relu", None, *LONG.activation[2:]]), "Row 1 .* no activation"),
         (with_first("seed", [0, 1, 2, 3, "Mittel"]), "Row 4 has 'Mittel'"),
         (LONG.assign(activation=None), "Row 0 .* no activation"),
+        (pd.DataFrame({"epoch": range(4), "relu": CURVE[:4], "mine": CURVE[4:8]}), "curves"),
         (LONG.assign(f1=0.5), "Several columns .* 'accuracy', 'f1'"),
         (WIDE.agg(["mean", "std"]).T.rename_axis("activation"), "means and deviations"),
         (pd.DataFrame({"Step": range(20), "relu": CURVE, "mine": CURVE**2}), "learning curves"),

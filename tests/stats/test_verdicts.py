@@ -144,3 +144,10 @@ def test_a_look_waits_for_a_running_seed_but_not_for_a_failed_one():
     assert (waiting.outcome, waiting.has_spread, waiting.next_look) == ("undecided", False, 5)
     done = verdict(own, BASE, looks=looks(), failed=[2])
     assert (done.outcome, done.seeds) == ("better", 4)
+
+
+@pytest.mark.parametrize("huge", [1e12, 1e200])
+def test_one_huge_score_hides_no_other_difference_and_does_not_overflow(huge):
+    own, base = [*(BASE[:19] + 0.1 + NOISE[:19]), huge], [*BASE[:19], huge]
+    assert verdict(own, base, "psnr").outcome == "better"
+    assert verdict(own, BASE[:20], "psnr").p_value == pytest.approx(2 * stats.t.sf(1, 19))

@@ -18,7 +18,7 @@ from nonlin.stats import known_metric
 
 _NONLIN_COLUMNS = {"activation", "seed", "status", "setting", "formula"}
 _SPLITS = ("test", "", "val", "train")
-_CURVE_POINTS, _CURVE_CORRELATION = 8, 0.8
+_CURVE_CORRELATION = 0.8
 
 
 def runs_in_frame(frame: Any, metric: str | None, named: Columns, nan_is_diverged: bool) -> Runs:
@@ -209,6 +209,8 @@ def _one_for_each_seed(runs: dict[int, Run], table: Table, step: str | None) -> 
 
 def _refuse_curves(runs: dict[int, Run], table: Table, step: str) -> None:
     """Points of one learning curve would pass for many runs that agree closely."""
+    # Trackers number any rows as steps, so these need more evidence than epochs do.
+    fewest_points = 8 if "step" in step.casefold() else 4
     points = defaultdict(list)
     for at, run in runs.items():
         if run.status == "ok" and is_whole(cell := table.columns[step][at]):
@@ -216,7 +218,7 @@ def _refuse_curves(runs: dict[int, Run], table: Table, step: str) -> None:
 
     def follows_steps(curve: list[tuple[float, float]]) -> bool:
         ranks = [np.unique(values, return_inverse=True)[1] for values in zip(*curve, strict=True)]
-        if ranks[0].max() + 1 < _CURVE_POINTS or not ranks[1].any():
+        if ranks[0].max() + 1 < fewest_points or not ranks[1].any():
             return False
         return abs(correlation(*(r.tolist() for r in ranks))) >= _CURVE_CORRELATION
 

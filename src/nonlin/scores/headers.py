@@ -27,9 +27,11 @@ _SPELLINGS: dict[Role, str] = {
     "setting": "model modelname architecture arch network backbone depth width layers lr "
     "learningrate batchsize optimizer optimiser weightdecay dropout epochs steps",
     "summary": "mean average avg median std stdev stddev sd sem se stderr var variance ci "
-    "standarddeviation standarderror meansd meanstd min max best total count n",
+    "standarddeviation standarderror meansd meanstd min max best total count n "
+    "diff difference delta gain ratio rank",
     "bookkeeping": "id index idx no nr number row level0 date time timestamp created runtime "
-    "walltime duration seconds starttime endtime parameters params note notes comment comments",
+    "walltime duration seconds starttime endtime parameters params note notes comment comments "
+    "gpu device host node worker",
 }
 _ROLES = {
     spelling: (role, order)

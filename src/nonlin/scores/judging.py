@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,13 @@ def judge(
     >>> verdict.outcome, round(verdict.difference, 1)
     ('better', 2.2)
     """
+    for name, value in {
+        "confidence": confidence,
+        "chance": chance,
+        "comparisons": comparisons,
+    }.items():
+        if not isinstance(value, Real | None):
+            raise NonlinError(f"{name} must be a number, not {value!r}.")
     if not 0.5 <= confidence < 1:
         raise NonlinError(f"The confidence must be from 0.5 to below 1, not {confidence:g}.")
     several = isinstance(baseline, list | tuple)
@@ -72,7 +80,7 @@ def judge(
         raise NonlinError(
             f"These scores make {judged[0].comparisons} comparisons, more than {comparisons}."
         )
-    names = {str(name): name for name in (*getattr(scores, "columns", ()), *found.activations)}
+    names = {str(name): name for name in (*found.activations, *getattr(scores, "columns", ()))}
     verdicts = {}
     for each in judged:
         each = replace(each, confidence=confidence, comparisons=comparisons or each.comparisons)

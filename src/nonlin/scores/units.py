@@ -42,16 +42,16 @@ class Units:
             return bool(self.percent)
         if metric.highest is None:
             return metric.fitted_to(run.score for run in runs).factor == 1
-        above = {run.activation: None for run in runs if run.score > 1}
-        # An error rate or a collapsed run can be under 1%, but 0.67 beside 68 is another unit.
-        below = [run for run in runs if run.score <= 1 and run.activation not in above]
-        if above and below:
+        highest = {run.activation: run.score for run in sorted(runs, key=lambda run: run.score)}
+        low, high = (pick(highest, key=highest.__getitem__) for pick in (min, max))
+        # Error rates of 0.8 and 1.2 are both percentages, but 0.67 beside 68 is another unit.
+        if highest[low] <= 1 and highest[high] > max(1, 10 * highest[low]):
             raise NonlinError(
-                f"The scores of {next(iter(above))!r} look like percentages and those of "
-                f"{below[0].activation!r} like fractions. Use one unit, or pass percent=True "
-                "(--percent on the command line) if all are percentages."
+                f"The scores of {high!r} look like percentages and those of {low!r} like "
+                "fractions. Use one unit, or pass percent=True (--percent on the command line) if "
+                "all are percentages."
             )
-        return bool(above)
+        return highest[high] > 1
 
     def _diverged(self, runs: list[Run], metric: Metric) -> float | None:
         if self.chance is None:

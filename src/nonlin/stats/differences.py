@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from nonlin.stats.intervals import ROUNDING
+from nonlin.stats.intervals import ROUNDING, deviation_of
 from nonlin.stats.sequential import SEEDS
 
 Sample = NDArray[np.float64]
@@ -52,38 +52,45 @@ class Difference:
         return SEEDS if self.is_identity else math.floor(2 - math.log2(alpha))
 
 
-def paired(own: Sample, base: Sample, rounding: float) -> Difference:
-    """Student's t on the differences, seed by seed. Gaps below `rounding` count as none."""
+def paired(own: Sample, base: Sample, logarithms: bool) -> Difference:
+    """Student's t on the differences, seed by seed."""
     differences = own - base
     count, mean = differences.size, float(differences.mean())
-    if np.ptp(differences) > rounding:
+    rounding = np.maximum(_rounding(own, logarithms), _rounding(base, logarithms))
+    if _varies(differences, rounding):
         return Difference(mean, count, _standard_error(differences), count - 1)
-    varies = bool(np.ptp(base) > rounding)
-    if abs(mean) <= rounding:
-        return Difference(0.0, count, 0.0, count - 1, is_identity=varies)
-    if not varies or count < SEEDS:
+    scores_vary = _varies(base, rounding)
+    if np.all(abs(differences) <= rounding):
+        return Difference(0.0, count, 0.0, count - 1, is_identity=scores_vary)
+    if not scores_vary or count < SEEDS:
         return Difference(mean, count, 0.0, count - 1)
     # Scores from a small test set move in steps, which can hide a spread. Assume that they did:
     # this is the standard error if one seed's difference were off by the smallest step seen.
     steps = np.diff(np.sort(np.concatenate([own, base])))
-    step = float(steps[steps > rounding].min(initial=abs(mean)))
+    step = float(steps[steps > np.median(rounding)].min(initial=abs(mean)))
     return Difference(mean, count, step / count, count - 1)
 
 
-def unpaired(own: Sample, base: Sample, rounding: float) -> Difference:
+def unpaired(own: Sample, base: Sample, logarithms: bool) -> Difference:
     """Welch's t, which does not assume that both sides have the same spread."""
     count, mean = min(own.size, base.size), float(own.mean() - base.mean())
-    if count < 2 or max(np.ptp(own), np.ptp(base)) <= rounding:
-        return Difference(mean if abs(mean) > rounding else 0.0, count, 0.0, count - 1)
+    both = np.concatenate([own, base])
+    if count < 2 or not any(_varies(side, _rounding(side, logarithms)) for side in (own, base)):
+        differs = _varies(both, _rounding(both, logarithms))
+        return Difference(mean if differs else 0.0, count, 0.0, count - 1)
     error = math.hypot(_standard_error(own), _standard_error(base))
     freedom = 1 / sum((_standard_error(x) / error) ** 4 / (x.size - 1) for x in (own, base))
     return Difference(mean, count, error, freedom)
 
 
-def rounding_of(own: Sample, base: Sample, logarithms: bool) -> float:
-    """Return the largest gap that rounding alone could have left between these scores."""
-    return ROUNDING * (1.0 if logarithms else float(np.abs(np.concatenate([own, base])).max()))
+def _rounding(scores: Sample, logarithms: bool) -> Sample:
+    """Return how far rounding alone could have moved each score."""
+    return np.full_like(scores, ROUNDING) if logarithms else ROUNDING * abs(scores)
+
+
+def _varies(values: Sample, rounding: Sample) -> bool:
+    return bool((values - rounding).max() > (values + rounding).min())
 
 
 def _standard_error(sample: Sample) -> float:
-    return float(sample.std(ddof=1)) / math.sqrt(sample.size)
+    return deviation_of(sample) / math.sqrt(sample.size)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import special  # Has the t distribution, and loads in a fraction of scipy.stats' time.
 
 CONFIDENCE = 0.95
@@ -28,6 +28,11 @@ class Estimate:
         return self.mean - self.error, self.mean + self.error
 
 
+def deviation_of(sample: NDArray[np.float64]) -> float:
+    """Return the sample standard deviation, without squaring a run's huge loss past a float."""
+    return math.hypot(*(sample - sample.mean()).tolist()) / math.sqrt(sample.size - 1)
+
+
 def estimate(values: ArrayLike, confidence: float = CONFIDENCE, scale: float = 0.0) -> Estimate:
     """Estimate the mean of `values`, which is NaN if there are none.
 
@@ -39,6 +44,6 @@ def estimate(values: ArrayLike, confidence: float = CONFIDENCE, scale: float = 0
     mean = float(sample.mean())
     if np.ptp(sample) <= ROUNDING * max(scale, abs(mean)):
         return Estimate(mean, math.inf, 0.0, sample.size)
-    deviation = float(sample.std(ddof=1))
+    deviation = deviation_of(sample)
     quantile = float(special.stdtrit(sample.size - 1, (1 + confidence) / 2))
     return Estimate(mean, quantile * deviation / math.sqrt(sample.size), deviation, sample.size)

@@ -138,8 +138,8 @@ class _Test:
         if metric.diverged is None:  # Every run diverged, so any one number will do for them all.
             metric = replace(metric, diverged=1.0)
         own, base = metric.judged(scores), metric.judged(baseline_scores)
-        rounding = differences.rounding_of(own, base, logarithms=metric.scale == "log")
-        found = (differences.paired if paired else differences.unpaired)(own, base, rounding)
+        test = differences.paired if paired else differences.unpaired
+        found = test(own, base, logarithms=metric.scale == "log")
         width, margin = found.half_width(self.alpha), metric.known_margin
         low, high = found.mean - width, found.mean + width
         outcome = _outcome(low, high, metric)
