@@ -68,17 +68,22 @@ def texts_in(column: pd.Series) -> tuple[Array, pd.Series]:
         codes, texts = pd.factorize(column.astype("string[pyarrow]"))
     except UnicodeError:
         raise NonlinError(f"Column {column.name!r} holds bytes that are not text.") from None
-    return _merged(codes, pd.Series(texts).str.strip().str.normalize("NFC"))
+    return _merged(codes, _normalized(pd.Series(texts).str.strip(), "NFC"))
 
 
 def categories_in(column: pd.Series) -> Categories:
     """Bern, BERN and "Bern." are one category. In short codes, such as Aa and AA, case counts."""
     codes, texts = texts_in(column)
-    folded = texts.str.normalize("NFKC").str.lower().str.rstrip(".")
+    folded = _normalized(texts, "NFKC").str.lower().str.rstrip(".")
     folded = folded.str.replace(r"\s+", " ", regex=True)
     is_word = (folded.str.len() > 2) | (folded == "no")
     codes, keys = _merged(codes, folded.where(is_word, texts))
     return Categories(codes, keys, respelled=len(keys) < len(texts))
+
+
+def _normalized(texts: pd.Series, form: str) -> pd.Series:
+    """pandas normalises one text at a time, and ASCII has no need of it."""
+    return texts if _matching(texts, r"[\x00-\x7f]*").all() else texts.str.normalize(form)
 
 
 def _merged(codes: Array, texts: pd.Series) -> tuple[Array, pd.Series]:

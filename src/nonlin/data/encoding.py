@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -57,7 +57,7 @@ def inputs_of(columns: Sequence[Encoded], rows: Array) -> Array:
 
 
 def as_json(encodings: Sequence[Encoding]) -> str:
-    return json.dumps([asdict(encoding) for encoding in encodings])
+    return json.dumps([vars(encoding) for encoding in encodings])
 
 
 def encode_table(encodings: str, table: pd.DataFrame) -> Array:
