@@ -43,9 +43,6 @@ class Elementwise(Operation):
     def backward(
         self, upstream: Tensor, x: Tensor, table: Tensor | None, factor: Tensor | None
     ) -> Gradients:
-        slope, self._slope = self._slope, None
-        if slope is not None and table is None and factor is None:
-            return upstream * slope, None, None
         for_x = _output(x)
         for_factor = None if factor is None else _output(for_x)
         # The gradient of a sum is one number, expanded.
@@ -64,18 +61,27 @@ class Elementwise(Operation):
         )
         return for_x, None if for_table is None else torch.from_numpy(for_table), for_factor
 
+    def gradients_at_hand(self, upstream: Tensor) -> Gradients | None:
+        slope = self._slope
+        if slope is None or (torch.is_grad_enabled() and _is_spent(slope)):
+            return None
+        if not torch.is_grad_enabled():  # as a rule the last pass, so let the memory go
+            self._slope = None
+        return upstream * slope, None, None
+
     def differentiable_backward(
         self, upstream: Tensor, x: Tensor, table: Tensor | None, factor: Tensor | None
     ) -> Gradients:
         """The slope is one more kernel call, on the derivative, whose own backward is the same."""
         if self.wanted[1] or x.dtype is not derived.working_dtype(x):
             return self.stock_backward(upstream, x, table, factor)
-        if self._slope is None or _is_spent(self._slope):
-            self._slope = Elementwise(self.formula.derivative(), self.channel_dim)(x, table, None)
-        if factor is None:
-            return upstream * self._slope, None, None
-        for_factor = Elementwise(self.formula, self.channel_dim)(x, table, upstream)
-        return upstream * factor * self._slope, None, for_factor
+        slope = Elementwise(self.formula.derivative(), self.channel_dim)(x, table, None)
+        if factor is not None:
+            for_factor = Elementwise(self.formula, self.channel_dim)(x, table, upstream)
+            return upstream * factor * slope, None, for_factor
+        if table is None:
+            self._slope = slope
+        return upstream * slope, None, None
 
     def stock_backward(
         self, upstream: Tensor, x: Tensor, table: Tensor | None, factor: Tensor | None

@@ -46,6 +46,10 @@ class Operation(ABC):
         The tensors have the shapes and dtypes of the forward pass, but any strides.
         """
 
+    def gradients_at_hand(self, upstream: Tensor) -> Gradients | None:
+        """The gradients, if an earlier backward pass left so much that they need no kernel."""
+        return None
+
     def differentiable_backward(self, upstream: Tensor, *inputs: Any) -> Gradients:
         """Gradients that can be differentiated in turn, for tensors that kernels may read."""
         return self.stock_backward(upstream, *inputs)
@@ -77,10 +81,12 @@ class _Recorded(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> Gradients:
+        operation: Operation = ctx.operation
+        if gradients := operation.gradients_at_hand(upstream):
+            return None, *gradients
         if torch.is_autocast_enabled("cpu"):  # the forward pass had none
             with torch.autocast("cpu", enabled=False):
                 return _Recorded.backward(ctx, upstream)
-        operation: Operation = ctx.operation
         saved, same_shapes = _as_in_forward(ctx)
         operation.wanted = wanted = _wanted(ctx)
         if not (same_shapes and uses_kernels(upstream, *saved)):
