@@ -29,6 +29,23 @@ def test_masks_have_the_rate_and_are_independent(rate):
     assert correlations.abs().max() < 4 / size**0.5
 
 
+@pytest.mark.parametrize("engine", ["fast", "reference"])
+def test_inplace_changes_the_input_and_its_gradient(engine):
+    leaf = torch.ones(2, 3, 5, 7, requires_grad=True)
+    x = leaf.clone()
+    with execution(engine):
+        assert Dropout(0.5, inplace=True)(x) is x
+    x.sum().backward()
+    assert x.unique().tolist() == [0, 2]
+    assert torch.equal(leaf.grad, x)
+
+
+@pytest.mark.parametrize("order", [torch.contiguous_format, torch.channels_last])
+def test_the_output_keeps_the_inputs_order(order):
+    x = torch.ones(2, 3, 5, 7).contiguous(memory_format=order)
+    assert Dropout(0.5)(x).stride() == x.stride()
+
+
 def test_evaluation_changes_nothing_and_draws_nothing():
     x = torch.randn(5)
     state = torch.get_rng_state()

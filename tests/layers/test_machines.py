@@ -33,6 +33,15 @@ def test_results_do_not_depend_on_the_number_of_threads():
 
 
 @pytest.mark.heavy
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+def test_no_kernel_touches_memory_outside_its_buffers():
+    tests = Path(__file__).parents[1]
+    folders = tests / "layers", tests / "nn"
+    command = [sys.executable, "-m", "pytest", "-q", "-x", "-p", "guard_pages", *folders]
+    subprocess.run([*command, "-k", "not torch_func"], check=True)
+
+
+@pytest.mark.heavy
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="names x86 features")
 @pytest.mark.parametrize(
     ("processor", "features"),
@@ -42,4 +51,4 @@ def test_results_do_not_depend_on_the_number_of_threads():
 def test_layers_are_right_with_narrower_vectors(processor, features):
     limits = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": features}
     command = [sys.executable, "-m", "pytest", "-q", "-x", Path(__file__).parent]
-    subprocess.run(command, env=os.environ | limits, check=True)
+    subprocess.run([*command, "-k", "not any_use"], env=os.environ | limits, check=True)

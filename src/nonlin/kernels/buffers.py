@@ -46,10 +46,13 @@ class Needs:
                 return int(buffer.ctypes.data)
         elif buffer is not None and buffer.numel() == size and has_memory(buffer):
             wanted = getattr(sys.modules["torch"], dtype)
-            if buffer.dtype is wanted and self._is_in_order(buffer):
+            in_order = self._is_in_order(buffer)
+            # PyTorch may negate a tensor by a flag, and leave its memory as it was.
+            if in_order and buffer.dtype is wanted and not buffer.is_neg():
                 return int(buffer.data_ptr())
-            if self.converts and self.order != "any":
-                copies.append(buffer.to(wanted).contiguous(memory_format=self._memory_format()))
+            if self.converts and (in_order or self.order != "any"):
+                order = sys.modules["torch"].preserve_format if in_order else self._memory_format()
+                copies.append(buffer.to(wanted, memory_format=order, copy=True))
                 return int(copies[-1].data_ptr())
         raise BufferMismatch(f"A kernel needs {size} dense {dtype} elements for {self}.")
 
@@ -85,12 +88,11 @@ class Writes(Needs):
 
 
 def has_memory(tensor: Buffer) -> bool:
-    """Whether a tensor's values lie in the CPU's memory just as they read.
+    """Whether a tensor's values lie in the CPU's memory.
 
-    PyTorch has tensors that stand for zeros, or for the negative of what they store, and
-    tensors whose storage was freed or never existed.
+    PyTorch has tensors that only stand for zeros, and others whose storage was freed.
     """
-    if not tensor.is_cpu or tensor.is_neg():
+    if not tensor.is_cpu:
         return False
     try:
         storage_address = tensor.data_ptr() - tensor.storage_offset() * tensor.itemsize

@@ -10,7 +10,6 @@ from torch import Tensor, fx, nn
 
 from nonlin.catalogue import Activation, get
 from nonlin.errors import NonlinError
-from nonlin.formula.parameters import initial
 from nonlin.nn.functional import activate
 from nonlin.nn.kernel_gate import only_runs, uses_kernels
 from nonlin.nn.learned import blocks_of
@@ -47,11 +46,7 @@ class ActivationModule(nn.Module):
         self.channel_dim = _whole_number("channel_dim", channel_dim)
         self.inplace = inplace
         self._is_relu = self.formula == get("relu").formula
-        self._random_slopes = None
-        if self.activation.name == "rrelu" and not self.formula.learned:
-            self._random_slopes = [
-                initial(self.activation.parameters[end]) for end in ("lower", "upper")
-            ]
+        self._random_slopes = self.activation.random_slopes
         self._blocks = blocks_of(self.formula.learned, taken=[*dir(self), "_blocks"])
         for block in self._blocks:
             shape = block.start(self.channels or 1).shape

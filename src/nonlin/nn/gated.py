@@ -51,9 +51,13 @@ class Gated(nn.Module):
         return gate(self.activation, a, b)
 
     def _halves(self, both: Tensor) -> tuple[Tensor, ...]:
-        if not isinstance(both, fx.Proxy) and both.size(self.channel_dim) % 2:
+        if isinstance(both, fx.Proxy):
+            return both.chunk(2, self.channel_dim)
+        if both.size(self.channel_dim) % 2:
             raise NonlinError(
                 f"A gate halves dimension {self.channel_dim}, "
                 f"whose size is odd: {both.size(self.channel_dim)}."
             )
-        return both.chunk(2, self.channel_dim)
+        halves = both.chunk(2, self.channel_dim)
+        # Nested tensors can be multiplied only if their strides match.
+        return tuple(half.contiguous() for half in halves) if both.is_nested else halves

@@ -77,7 +77,8 @@ class _Dense(Operation):
 
 
 def _is_sparse(matrix: Tensor) -> bool:
-    return int(np.count_nonzero(matrix.numpy() != 0)) <= matmul_sparse.MOST_NONZERO * matrix.numel()
+    nonzero = int(np.count_nonzero(matrix.numpy(force=True) != 0))
+    return nonzero <= matmul_sparse.MOST_NONZERO * matrix.numel()
 
 
 def _sparse_product(left: Tensor, right: Tensor, shape: tuple[int, ...]) -> Tensor:
