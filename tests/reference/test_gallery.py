@@ -8,6 +8,7 @@ from browser import NARROW, WIDE, chromium, open_page, scrolls_sideways  # noqa:
 
 import nonlin
 from nonlin import NonlinError
+from nonlin.catalogue.properties.traits import traits_by_name
 from nonlin.reference.gallery import gallery
 
 HOSTILE = '<img src=x> & "{{ 1 }}" ../$a$'
@@ -63,8 +64,8 @@ def test_a_users_formula_gets_a_page_and_a_known_one_is_not_repeated(site):
 
 def test_every_link_leads_to_a_file_of_the_site(site):
     pages = [page.read_text("utf-8") for page in site.glob("*.html")]
-    targets = {target for page in pages for target in re.findall('(?:href|src)="([^"]*)"', page)}
-    assert targets - {"data:,", "#estimates"} == {file.name for file in site.iterdir()}
+    targets = {target for page in pages for target in re.findall('(?:href|src)="([^"#]+)', page)}
+    assert targets - {"data:,"} == {file.name for file in site.iterdir()}
     assert not any("<img" in page for page in pages)
 
 
@@ -91,29 +92,177 @@ def test_other_files_are_never_written_over(tmp_path):
 def test_an_activation_shows_itself_in_a_notebook():
     shown = nonlin.get(f"{HOSTILE}: leaky_relu(alpha=0.2)")._repr_html_()
     assert "at 0, slope 0.2 to 1" in shown
-    assert shown.count('role="img"') == shown.count('class="equation"') == 2
+    assert (shown.count('role="img"'), shown.count('class="equation"')) == (2, 3)
     assert "<img" not in shown
     assert HOSTILE in html.unescape(shown)
 
 
+def shown(page):
+    return page.locator(".cards li:visible strong").all_text_contents()
+
+
+def found(page, query):
+    page.fill("[type=search]", query)
+    return shown(page)
+
+
+def catalogue_with(wanted, unwanted):
+    traits = {name: traits_by_name(name) for name in nonlin.names()}
+    return {name for name, has in traits.items() if wanted in has and unwanted not in has}
+
+
 @pytest.mark.heavy
-def test_search_and_filters(site, open_page):  # noqa: F811
+def test_a_name_comes_first_however_it_is_spelled(site, open_page):  # noqa: F811
     page = open_page(site / "index.html")
+    assert len(shown(page)) == len(nonlin.names()) + 2
+    for name in nonlin.names():
+        assert found(page, name)[0] == name
+    for query, name in {
+        "Hard-SiLU": "hard_swish",
+        "LeakyReLU ": "leaky_relu",
+        "exp": "exponential",
+    }.items():
+        assert found(page, query)[0] == name
+    assert found(page, "ELU").index("selu") < shown(page).index("softplus")
+    assert found(page, "no such words") == []
+    assert page.text_content("output") == "No function matches."
 
-    def shown():
-        return page.locator(".cards li:visible strong").all_text_contents()
 
-    assert len(shown()) == len(nonlin.names()) + 2
-    page.fill("[type=search]", "Hard-SiLU")
-    assert shown() == ["hard_swish"]
+@pytest.mark.heavy
+def test_a_word_can_be_negated(site, open_page):  # noqa: F811
+    page = open_page(site / "index.html")
+    expected = catalogue_with("smooth", "monotonic")
+    assert {"gelu", "silu", "mish"} < expected
+    for negation in ("not ", "but not ", "non-", "non", "-", "!"):
+        assert set(found(page, f"smooth {negation}monotonic")) & set(nonlin.names()) == expected
+    names = set(found(page, "saturating unbounded")) & set(nonlin.names())
+    assert names == catalogue_with("saturating", "bounded")
+    assert "hard_tanh" in set(found(page, "hard")) - set(found(page, "hard not tanh"))
+
+
+@pytest.mark.heavy
+def test_filters_can_be_negated_and_live_in_the_address(site, open_page):  # noqa: F811
+    page = open_page(site / "index.html")
     page.fill("[type=search]", "hard")
-    page.get_by_text("bounded", exact=True).click()
-    assert shown() == ["hard_tanh", "hard_sigmoid"]
+    page.get_by_role("button", name="bounded").click()
+    assert shown(page) == ["hard_tanh", "hard_sigmoid"]
     page.get_by_text("hard_tanh").click()
     assert page.text_content("h1") == "hard_tanh"
     page.go_back()
-    page.fill("[type=search]", "no such words")
-    assert page.text_content("output") == "No function matches."
+    page.get_by_role("button", name="bounded").click()
+    unbounded = shown(page)
+    assert "hard_swish" in unbounded
+    assert "hard_tanh" not in unbounded
+
+    other = open_page(site / "gelu.html")
+    other.goto(page.url)
+    assert shown(other) == unbounded
+    other.get_by_role("button", name="not bounded").click()
+    assert {"hard_swish", "hard_tanh"} < set(shown(other))
+
+
+def drawn(page, figure):
+    """The points of each line in a chart, in the units that its axes' labels give."""
+    chart = page.locator("figure > svg").nth(figure)
+
+    def scale(anchor, axis):
+        labels = chart.locator(f"text[text-anchor={anchor}]").all()
+        ticks = [
+            (float(t.get_attribute(axis)), float(t.text_content().replace("−", "-")))
+            for t in labels
+        ]
+        return np.poly1d(np.polyfit(*zip(*ticks, strict=True), 1))
+
+    paths = [line.get_attribute("d") for line in chart.locator(".line").all()]
+    points = [np.array(re.findall(r"[ML](\S+) ([^ML]+)", path), float).T for path in paths]
+    return [(scale("middle", "x")(x), scale("end", "y")(y)) for x, y in points]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("query", ["tanh, gelu_10 mish", "tanh vs GELU 10 and mish"])
+def test_several_names_lead_to_shared_axes(query, site, open_page):  # noqa: F811
+    names = ["tanh", "gelu_10", "mish"]
+    page = open_page(site / "index.html")
+    assert set(found(page, query)[:3]) == set(names)
+    page.keyboard.press("Enter")
+    page.wait_for_url("**/compare.html#tanh,gelu_10,mish")
+    for name, (x, y) in zip(names, drawn(page, 0), strict=True):
+        assert (x[0], x[-1]) == pytest.approx((-12, 12), abs=0.01)
+        np.testing.assert_allclose(y, nonlin.get(name)(x), atol=0.02)
+    x, slope = drawn(page, 1)[2]
+    np.testing.assert_allclose(slope, nonlin.get("mish").derivative(x), atol=0.01)
+
+
+@pytest.mark.heavy
+def test_a_comparison_is_picked_changed_and_sent(site, open_page):  # noqa: F811
+    page = open_page(site / "index.html")
+    found(page, "img")
+    page.locator(".pick input").first.check()
+    found(page, "relu")
+    page.get_by_label("Compare relu", exact=True).check()
+    page.click("#together")
+    page.select_option("#add", "step")
+    page.get_by_label("Remove relu", exact=True).click()
+
+    other = open_page(site / "gelu.html", NARROW)
+    other.goto(page.url + ",unknown,constructor,step")
+    assert other.text_content("h1") == f"{HOSTILE}, step"
+    assert len(drawn(other, 0)) == 2
+    assert not scrolls_sideways(other)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("clipboard", ["undefined", "{writeText: () => Promise.reject()}"])
+def test_without_a_clipboard_the_code_is_selected(clipboard, site, open_page):  # noqa: F811
+    page = open_page(site / "mish.html")
+    page.evaluate(f"void Object.defineProperty(navigator, 'clipboard', {{value: {clipboard}}})")
+    page.locator(".listings button:visible").click()
+    page.get_by_text("Selected").wait_for()
+    assert page.evaluate("`${getSelection()}`").strip() == nonlin.get("mish").code("numpy").strip()
+
+
+SMALLEST_TYPE = """Math.min(...[...document.querySelectorAll("mi, mn, mo, mtext")].map(
+    (token) => parseFloat(getComputedStyle(token).fontSize)))"""
+CUT_OFF = """[...document.querySelectorAll(".equation, pre")].filter((box) =>
+    box.scrollWidth > box.clientWidth + 1 || (box.matches("pre") && box.scrollHeight > box.clientHeight + 1)
+).length"""
+# Each text's brightness, and that of the nearest background behind it.
+CONTRASTS = """() => {
+    const canvas = new OffscreenCanvas(1, 1).getContext("2d");
+    const luminance = (colour) => {
+        canvas.fillStyle = colour;
+        canvas.fillRect(0, 0, 1, 1);
+        const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map(
+            (v) => ((v / 255 + 0.055) / 1.055) ** 2.4);
+        return 0.2126 * r + 0.7152 * g + 0.0722 * b;
+    };
+    const behind = (element) => {
+        const colour = getComputedStyle(element).backgroundColor;
+        return colour === "rgba(0, 0, 0, 0)" ? behind(element.parentElement) : colour;
+    };
+    return [...document.body.querySelectorAll("*")]
+        .filter((element) => !element.children.length && element.textContent.trim())
+        .map((element) => [getComputedStyle(element).color, behind(element)].map(luminance));
+}"""
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("media", "scheme", "is_dark"),
+    [("screen", "light", False), ("screen", "dark", True), ("print", "dark", False)],
+)
+def test_text_stands_out_in_light_dark_and_print(media, scheme, is_dark, site, open_page):  # noqa: F811
+    page = open_page(site / "index.html")
+    page.emulate_media(media=media, color_scheme=scheme)
+    for address in (
+        "index.html#smooth=yes&bounded=no&compare=gelu",
+        "gelu.html",
+        "compare.html#elu",
+    ):
+        page.goto(f"{site.as_uri()}/{address}")
+        text, background = np.array(page.evaluate(CONTRASTS)).T + 0.05
+        assert np.maximum(text / background, background / text).min() > 4.5, address
+        assert (np.median(background) < 0.5) == is_dark
 
 
 @pytest.mark.heavy
@@ -127,13 +276,18 @@ def test_the_button_copies_the_chosen_code(site, open_page):  # noqa: F811
 
 
 @pytest.mark.heavy
-def test_every_page_fits_wide_and_narrow(site, open_page):  # noqa: F811
+def test_every_page_is_legible_wide_narrow_and_in_print(site, open_page):  # noqa: F811
     page = open_page(site / "index.html")
     for file in site.glob("*.html"):
         page.goto(file.as_uri())
         for width in WIDE, NARROW:
             page.set_viewport_size({"width": width, "height": 900})
             assert not scrolls_sideways(page), (file.name, width)
+            assert page.evaluate(SMALLEST_TYPE) >= 10, (file.name, width)
+        page.emulate_media(media="print")
+        page.set_viewport_size({"width": 700, "height": 900})  # A4, less its margins
+        assert not page.evaluate(CUT_OFF), file.name
+        page.emulate_media(media="screen")
 
 
 @pytest.mark.heavy

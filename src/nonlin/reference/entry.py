@@ -10,14 +10,20 @@ from nonlin.catalogue import Activation
 from nonlin.catalogue.properties.traits import traits_of
 from nonlin.reference.pages import environment
 from nonlin.reference.sketch import Sketch, sketch
+from nonlin.reference.symbols import definitions
 from nonlin.reference.traces import span_for, trace
-from nonlin.reference.wording import latex_equations, latex_glossary, parameter_texts
+from nonlin.reference.wording import latex_equations, parameter_texts
 
 
 @dataclass(frozen=True)
 class Entry:
     f: Activation
     file: str = ""
+
+    @property
+    def key(self) -> str:
+        """What stands for it in an address."""
+        return self.file.removesuffix(".html")
 
     @property
     def family(self) -> str:
@@ -31,9 +37,9 @@ class Entry:
     def equations(self) -> tuple[str, str]:
         return latex_equations(self.f)
 
-    @property
-    def glossary(self) -> list[str]:
-        return latex_glossary(self.f)
+    @cached_property
+    def definitions(self) -> list[str]:
+        return definitions(self.f)
 
     @cached_property
     def traits(self) -> list[str]:
@@ -44,10 +50,10 @@ class Entry:
         return parameter_texts(self.f)
 
     @property
-    def words(self) -> str:
-        """What the gallery's search looks through."""
+    def search_data(self) -> dict[str, object]:
         f = self.f
-        return " ".join([f.label, f.name or "", *f.aliases, self.family, f.note, *self.traits])
+        names = [f.label, *filter(None, [f.name]), *f.aliases]
+        return {"names": names, "traits": self.traits, "text": f"{self.family} {f.note}"}
 
     @property
     def usage(self) -> str:

@@ -1,4 +1,4 @@
-"""The gallery: a static site with a searchable index and a page for each function."""
+"""The gallery: a static site of a searchable index, a page for each function, and one to compare."""
 
 import re
 from collections.abc import Iterable
@@ -11,11 +11,13 @@ from nonlin.catalogue import Activation, get, names
 from nonlin.catalogue.families import FAMILY_OF
 from nonlin.catalogue.properties.traits import MEANINGS
 from nonlin.errors import NonlinError
+from nonlin.reference.curves import curves_of
 from nonlin.reference.entry import Entry
 from nonlin.reference.pages import environment
 
 # Every file says this near its top, and only a file that does is ever written over.
 _SIGNATURE = Markup("Written by nonlin gallery.")
+_SHARED = ("index.html", "compare.html", "gallery.css", "gallery.js", "search.js", "compare.js")
 
 
 def gallery(folder: str | Path, extras: Iterable[str | Activation] = ()) -> Path:
@@ -23,7 +25,7 @@ def gallery(folder: str | Path, extras: Iterable[str | Activation] = ()) -> Path
     folder = Path(folder).expanduser()
     entries = _entries([get(extra) for extra in extras])
     try:
-        for name in ["index.html", "gallery.css", "gallery.js", *(entry.file for entry in entries)]:
+        for name in [*_SHARED, *(entry.file for entry in entries)]:
             _refuse_if_foreign(folder / name)
         folder.mkdir(parents=True, exist_ok=True)
         for name, text in _files(entries).items():
@@ -54,14 +56,14 @@ def _files(entries: list[Entry]) -> dict[str, str]:
     families: dict[str, list[Entry]] = {}
     for entry in entries:
         families.setdefault(entry.family, []).append(entry)
-    files = {name: render(name) for name in ("gallery.css", "gallery.js")}
-    files["index.html"] = render(
-        "index.html",
-        families=families,
-        count=len(entries),
-        traits=MEANINGS,
-        version=nonlin.__version__,
-    )
+    shared = {
+        "entries": entries,
+        "families": families,
+        "traits": MEANINGS,
+        "curves": curves_of({entry.key: entry.f for entry in entries}),
+        "version": nonlin.__version__,
+    }
+    files = {name: render(name, **shared) for name in _SHARED}
     for index, entry in enumerate(entries):
         previous, following = entries[index - 1], entries[(index + 1) % len(entries)]
         files[entry.file] = render("function.html", entry=entry, previous=previous, next=following)

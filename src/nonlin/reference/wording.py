@@ -2,13 +2,13 @@
 
 from nonlin.catalogue import Activation
 from nonlin.catalogue.learnable import ReadyMade
-from nonlin.formula import Parameter, Value, parse, walk
+from nonlin.formula import Parameter, Value, walk
 from nonlin.formula.latex import as_in_a_textbook
 from nonlin.formula.printing import number_text, to_text
 
 _LONGEST_DERIVATIVE = 3000  # operations and operands; shared parts multiply when written out
 _MOST_COEFFICIENTS = 5
-_GLOSSARY = {
+GLOSSARY = {
     "sigmoid": "1/(1 + exp(-x))",
     "softplus": "log(1 + exp(x))",
     "normal_cdf": "(1 + erf(x/sqrt(2)))/2",
@@ -27,11 +27,7 @@ def equation_texts(f: Activation) -> tuple[str, str]:
 def glossary(f: Activation) -> dict[str, str]:
     """Define the functions in the two equations that a reader may not know."""
     used = {node.op for node in walk(f.equation.tree, f.equation.derivative().tree)}
-    return {f"{name}(x)": text for name, text in _GLOSSARY.items() if name in used}
-
-
-def latex_glossary(f: Activation) -> list[str]:
-    return [f"{parse(call).latex} = {parse(text).latex}" for call, text in glossary(f).items()]
+    return {f"{name}(x)": text for name, text in GLOSSARY.items() if name in used}
 
 
 def latex_equations(f: Activation) -> tuple[str, str]:
