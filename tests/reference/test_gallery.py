@@ -123,7 +123,9 @@ def test_a_name_comes_first_however_it_is_spelled(site, open_page):  # noqa: F81
         "exp": "exponential",
     }.items():
         assert found(page, query)[0] == name
-    assert found(page, "ELU").index("selu") < shown(page).index("softplus")
+    in_name = ["gelu" in name for name in found(page, "GELU")]
+    assert not in_name[-1]  # Its note speaks of GELU.
+    assert in_name == sorted(in_name, reverse=True)
     assert found(page, "no such words") == []
     assert page.text_content("output") == "No function matches."
 
@@ -224,7 +226,8 @@ def test_without_a_clipboard_the_code_is_selected(clipboard, site, open_page):  
 SMALLEST_TYPE = """Math.min(...[...document.querySelectorAll("mi, mn, mo, mtext")].map(
     (token) => parseFloat(getComputedStyle(token).fontSize)))"""
 CUT_OFF = """[...document.querySelectorAll(".equation, pre")].filter((box) =>
-    box.scrollWidth > box.clientWidth + 1 || (box.matches("pre") && box.scrollHeight > box.clientHeight + 1)
+    box.scrollWidth > box.clientWidth + 1 ||
+    (box.matches("pre") && box.scrollHeight > box.clientHeight + 1)
 ).length"""
 # Each text's brightness, and that of the nearest background behind it.
 CONTRASTS = """() => {

@@ -1,4 +1,4 @@
-"""The gallery: a static site of a searchable index, a page for each function, and one to compare."""
+"""The gallery: a static site with an index, a page for each function, and one to compare."""
 
 import re
 from collections.abc import Iterable
