@@ -7,9 +7,8 @@ import time
 import psutil
 
 import nonlin
-from nonlin.study import Entry, Environment, Record, Trial
-from nonlin.study.outcome import Outcome
-from nonlin.study.recipe import Recipe
+from nonlin.stats import metric_named
+from nonlin.study import DataSummary, Entry, Environment, Outcome, Recipe, Record, Trial
 
 # Sleeping makes a trial long enough to be checkpointed and killed, and costs no processor time.
 SLOW_MODEL = """
@@ -30,7 +29,9 @@ def build(activation):
 
 def a_trial(**changes):
     settings = {
+        "task": "classification",
         "activation": "relu",
+        "formula": changes.get("activation", "relu"),
         "model": "mlp",
         "model_identity": "mlp/1",
         "data": "digits",
@@ -48,8 +49,12 @@ def an_entry(**changes):
 
 def a_record(entry, status="ok", **scores):
     return Record(
-        **dict(entry), outcome=Outcome(status=status, **scores), environment=Environment()
+        **dict(entry), outcome=Outcome(status=status, scores=scores), environment=Environment()
     )
+
+
+def a_summary(metric="accuracy"):
+    return DataSummary(name="digits", task="classification", metrics=[metric_named(metric)])
 
 
 def numbers(folder):

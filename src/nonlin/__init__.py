@@ -4,34 +4,33 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from nonlin.errors import NonlinError as NonlinError
+from nonlin.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from nonlin.api import compare as compare
+    from nonlin.api import load as load
+    from nonlin.api import run as run
     from nonlin.catalogue import Activation as Activation
     from nonlin.catalogue import get as get
     from nonlin.catalogue import names as names
     from nonlin.data import load_data as load_data
     from nonlin.nn import parameter_groups as parameter_groups
-    from nonlin.runner import compare as compare
-    from nonlin.runner import reproduce as reproduce
-    from nonlin.runner import run as run
+    from nonlin.paper import reproduce as reproduce
     from nonlin.scores import judge as judge
-    from nonlin.study import load as load
     from nonlin.swapping import swap as swap
-
-__version__ = "0.1.0"
 
 # Loaded on first use, so that `import nonlin` does not wait for PyTorch or Matplotlib.
 _HOMES = {
     "Activation": "catalogue",
-    "compare": "runner",
+    "compare": "api",
     "get": "catalogue",
     "judge": "scores",
-    "load": "study",
+    "load": "api",
     "load_data": "data",
     "names": "catalogue",
     "parameter_groups": "nn",
-    "reproduce": "runner",
-    "run": "runner",
+    "reproduce": "paper",
+    "run": "api",
     "swap": "swapping",
 }
 __all__ = ["NonlinError", *_HOMES]

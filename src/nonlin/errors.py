@@ -12,7 +12,9 @@ class StopStudyError(NonlinError):
     """A mistake that a trial found, and that every other trial would find too."""
 
 
-def check_keys(table: Iterable[str], known: Iterable[str], owner: str, kind: str = "setting") -> None:
+def check_keys(
+    table: Iterable[str], known: Iterable[str], owner: str, kind: str = "setting"
+) -> None:
     known = list(known)
     for key in table:
         if key not in known:

@@ -1,22 +1,21 @@
-import subprocess
-import sys
-
 import pytest
 import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
-from trials import default_recipe, digits, make_trial, random_data, run
+from trials import build, default_recipe, digits, random_data, run, task_for
 
 from nonlin.errors import NonlinError
 from nonlin.models import MODEL_NAMES, resolve
+from nonlin.models.activations import sites
 from nonlin.nn import activation_parameters, factory
 from nonlin.nn.execution import execution
 from nonlin.study.recipe import Recipe
-from nonlin.training.activations import sites
-from nonlin.training.classifier import Task, build
+from nonlin.tasks.predictor import Ports
 
+IMAGE_MODELS = [name for name in MODEL_NAMES if name != "gpt"]
+TEXT = {"ports": Ports((64,), tuple("abcde"), "int64"), "task": "text"}
 MODELS = [
-    pytest.param(name, marks=[pytest.mark.heavy] * (name == "resnet50")) for name in MODEL_NAMES
+    pytest.param(name, marks=[pytest.mark.heavy] * (name == "resnet50")) for name in IMAGE_MODELS
 ]
 # All that a built-in network may call besides its activation. None acts on single elements
 # other than linearly.
@@ -49,17 +48,14 @@ class Hungry(nn.Module):
 
 
 def shared_weights(name, activation, seed=0):
-    trial = make_trial(activation, name, seed=seed)
-    network = build(trial, resolve(name), activation, Task((1, 8, 8), "abc")).network
+    network = build(activation, name, seed=seed).network
     own = set(activation_parameters(network))
     return [parameter for parameter in network.parameters() if parameter not in own]
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_no_other_hidden_activation_runs(name):
-    network = build(
-        make_trial(torch.sin, name), resolve(name), torch.sin, Task((1, 8, 8), "abc")
-    ).network
+    network = build(torch.sin, name).network
     images = torch.rand(2, 1, 8, 8)
     with execution("reference"), Calls() as calls:
         network.eval()(images)
@@ -77,7 +73,7 @@ def test_seeds_give_different_weights():
     assert not torch.equal(shared_weights("mlp", "relu")[0], shared_weights("mlp", "relu", 1)[0])
 
 
-@pytest.mark.parametrize("name", MODEL_NAMES)
+@pytest.mark.parametrize("name", IMAGE_MODELS)
 @pytest.mark.parametrize("shape", [(1, 6, 6), (2, 13, 29), (3, 96, 71)])
 def test_any_image_size_channels_and_classes(name, shape):
     per_channel = factory("max(x, 0) + a * min(x, 0); a=learn(0.2, per_channel=True)")
@@ -122,6 +118,13 @@ def test_a_mistyped_name_gets_a_suggestion():
 @pytest.mark.parametrize(
     ("name", "shape", "recipe", "message"),
     [
+        ("gpt", (12,), Recipe(), "needs text"),
+        ("mlp(dept=3)", (12,), Recipe(), "Did you mean 'depth'"),
+        ("mlp(depth=0)", (12,), Recipe(), "depth of mlp cannot be 0"),
+        ("mlp(depth=2.5)", (12,), Recipe(), "depth of mlp cannot be 2.5"),
+        ("mlp(depth=true)", (12,), Recipe(), "depth of mlp cannot be True"),
+        ("vgg(depth=3)", (8, 8, 1), Recipe(), "It takes none"),
+        ("mlp", (12,), Recipe(frequency=3), "does not apply"),
         ("vit", (12,), Recipe(), "needs images"),
         ("paper-cnn", (5, 9, 1), Recipe(), "at least 6 pixels"),
         ("mlp", (12,), Recipe(flip=True), "crop and flip need images"),
@@ -131,15 +134,76 @@ def test_a_mistyped_name_gets_a_suggestion():
 )
 def test_unsuitable_data_is_refused_before_training(name, shape, recipe, message):
     with pytest.raises(NonlinError, match=message):
-        resolve(name).check(random_data(shape), recipe)
+        task_for(random_data(shape), name).check(recipe)
 
 
-def test_choosing_a_model_and_a_device_loads_no_torch():
-    code = (
-        "import sys, nonlin.models, nonlin.training.devices as d;"
-        "nonlin.models.resolve('vit'); d.devices('cpu'); assert 'torch' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
+def weights(model, **settings):
+    return sum(parameter.numel() for parameter in build("silu", model, **settings).parameters())
+
+
+@pytest.mark.parametrize(
+    ("model", "settings"),
+    [
+        ("mlp", {}),
+        ("mlp(depth=6, width=64)", {}),
+        ("vit", {}),
+        ("gpt", TEXT),
+        ("gpt(width=48)", TEXT),
+    ],
+)
+def test_a_gated_model_has_as_many_weights(model, settings):
+    assert weights(model, gated=True, **settings) == pytest.approx(weights(model, **settings), 0.01)
+
+
+def test_a_gated_layer_is_the_activation_of_one_branch_times_the_other():
+    network = build("silu", "mlp(depth=1, width=32, dropout=0)", gated=True).network
+    x = torch.randn(3, 1, 8, 8)
+    a, b = network.dense1(x.flatten(1)).chunk(2, 1)
+    torch.testing.assert_close(network(x), network.head(nn.functional.silu(a) * b))
+
+
+def test_arguments_shape_the_model():
+    assert weights("mlp(depth=3, width=7)") == 65 * 7 + 2 * 8 * 7 + 8 * 10
+    assert len(sites(build("relu", "resnet20(blocks=5, width=4)"))) == 31
+    assert weights("gpt(depth=1, width=8, heads=2)", **TEXT) == 12 * 64 + 3 * 8 + (5 + 64) * 8
+
+
+def test_the_first_layers_may_have_their_own_activations():
+    model = build("relu", "mlp(depth=4, width=4)", first_layers=("sine", "tanh"))
+    names = [site.activation.name for site in sites(model).values()]
+    assert names == ["sine", "tanh", "relu", "relu"]
+    with pytest.raises(NonlinError, match="named for 3 layers, but mlp asks for only 2"):
+        build("relu", "mlp(depth=2)", first_layers=("sine", "tanh"))
+
+
+def test_a_model_too_large_for_memory_is_refused_unbuilt():
+    with pytest.raises(NonlinError, match="at most 1,000,000,000"):
+        build("relu", "mlp(depth=1000, width=60000)")
+
+
+@pytest.mark.parametrize(
+    ("name", "revision", "weights", "output"),
+    [
+        ("paper-cnn", 1, 53_002, 4.20916),
+        ("paper-cnn-padded", 1, 151_306, 2.90997),
+        ("mlp", 1, 198_794, 5.23165),
+        ("vgg", 1, 9_227_210, 0.00467186),
+        ("resnet20", 1, 272_186, 1.59704),
+        ("resnet18", 1, 11_172_810, 1.43087),
+        pytest.param("resnet50", 1, 23_519_690, 0.519438, marks=pytest.mark.heavy),
+        ("vit", 1, 534_154, 12.6848),
+        ("gpt", 1, 796_416, 189.396),
+    ],
+)
+def test_a_network_does_not_change_without_its_revision(name, revision, weights, output):
+    """Stored trials are reused by revision. If this fails, raise the model's, and its numbers."""
+    model = build("tanh", name, **TEXT if name == "gpt" else {}).eval()
+    torch.manual_seed(0)
+    with execution("reference"), torch.no_grad():
+        found = model(model.random_inputs(2)).abs().sum().item()
+    assert resolve(name).revision == revision
+    assert sum(parameter.numel() for parameter in model.parameters()) == weights
+    assert found == pytest.approx(output, rel=1e-4)
 
 
 def test_the_papers_cnn_passes_90_percent_on_digits_by_default():
@@ -148,7 +212,7 @@ def test_the_papers_cnn_passes_90_percent_on_digits_by_default():
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", MODEL_NAMES)
+@pytest.mark.parametrize("name", IMAGE_MODELS)
 def test_every_model_passes_70_percent_on_digits_within_15_epochs(name):
     epochs = {"vgg": 3, "resnet18": 2, "resnet50": 3}.get(name, 15)  # These take long over each.
     outcome = run("relu", name, default_recipe(name, digits(), epochs=epochs), data=digits())

@@ -8,15 +8,15 @@ from functools import partial
 import pytest
 import torch
 from torch import nn
-from trials import make_trial, run
+from trials import build, few_digits, identity, make_trial, run, task_for
 
 from nonlin.errors import NonlinError
 from nonlin.models import resolve
-from nonlin.models.identity import identity_of
+from nonlin.models.activations import sites
 from nonlin.study.recipe import Recipe
-from nonlin.training.activations import sites
-from nonlin.training.classifier import Task, build
-from nonlin.training.weights import load_model
+from nonlin.training.identity import activation_identity
+from nonlin.training.kept import load_model
+from nonlin.usercode.identity import code_identity
 
 CELL = """
 import functools
@@ -106,34 +106,100 @@ def test_a_factory_is_told_what_it_asks_for():
     ],
 )
 def test_editing_anything_that_a_factory_uses_changes_its_identity(old, new):
-    assert identity_of(from_cell(CELL)) != identity_of(from_cell(CELL.replace(old, new)))
+    assert code_identity(from_cell(CELL)) != code_identity(from_cell(CELL.replace(old, new)))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("WIDTH = 16", "WIDTH = 17"),
+        ("return 1", "return 2"),
+        ("* 1.0", "* 1.000001"),
+        ("* 1.0", "* torch.tensor(1.000001)"),
+        ("* 1.0", "* (1.0 if len(x) < 50 else 2.0)"),
+        ("self.flat(x)", "nn.functional.dropout(self.flat(x), 1e-9, self.training)"),
+        ("self.kinds = KINDS", "self.hidden.bias.requires_grad_(False)"),
+        ("self.kinds = KINDS", "self.hidden.bias.data[3] += 1e-6"),
+        ("self.kinds = KINDS", "self.hidden.weight.register_hook(lambda g: 2 * g)"),
+    ],
+)
+def test_a_model_that_is_or_does_anything_else_has_another_identity(old, new):
+    assert identity(from_cell(CELL)) != identity(from_cell(CELL.replace(old, new)))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("WIDTH = 16", "WIDTH = 2 * 8  # a note"), ("scale=1", "scale=2"), ("Net", "Network")],
+)
+def test_an_edit_that_builds_the_same_model_keeps_its_identity(old, new):
+    assert identity(from_cell(CELL)) == identity(from_cell(CELL.replace(old, new)))
+
+
+def test_what_a_factory_does_for_one_activation_alone_is_part_of_that_ones_identity():
+    branching = CELL.replace("WIDTH * depth()", "WIDTH + ('sine' in repr(activation()))")
+    plain = branching.replace("'sine'", "'absent'")
+    assert identity(from_cell(branching), "sine") != identity(from_cell(plain), "sine")
+    assert identity(from_cell(branching), "tanh") == identity(from_cell(plain), "tanh")
+
+
+def test_an_activation_is_known_by_what_it_does(monkeypatch):
+    def clipped(x):
+        return x.clamp(max=float(os.environ["CEILING"]))
+
+    identities = []
+    for ceiling in ("1e6", "1e6", "2e6"):
+        monkeypatch.setenv("CEILING", ceiling)
+        identities.append(activation_identity(clipped))
+    assert identities[0] == identities[1] != identities[2]
+    assert activation_identity(nn.LeakyReLU(0.1)) != activation_identity(nn.LeakyReLU(0.10001))
+
+
+def test_a_layer_that_outlives_a_trial_gets_its_weights_back(tmp_path):
+    backbone = nn.Sequential(nn.Linear(64, 32), nn.BatchNorm1d(32))
+
+    def make(activation):
+        return nn.Sequential(nn.Flatten(), backbone, activation(), nn.Linear(32, 10))
+
+    first, second = (run("relu", make, weights=tmp_path / "kept") for _ in range(2))
+    assert first.without_timings() == second.without_timings()
+    before = backbone[0].weight.clone()
+    kept = load_model(make_trial("relu", make), tmp_path / "kept", model=make)
+    assert torch.equal(backbone[0].weight, before)
+    assert not torch.equal(kept.network[1][0].weight, before)
+
+
+def test_a_factory_takes_arguments(tmp_path):
+    text = LINEAR.format(imports="", width="width").replace("(activation)", "(activation, width)")
+    (tmp_path / "net.py").write_text(text)
+    assert build("relu", f"{tmp_path / 'net.py'}:make(width=5)").network[1].out_features == 5
 
 
 def test_running_a_cell_again_or_using_the_model_keeps_its_identity():
     make = from_cell(CELL)
-    before = identity_of(make)
+    before = code_identity(make)
     run("relu", make, Recipe(epochs=1))
     pickle.dumps(resolve(make))
     moved = from_cell("\n\n# a note\nseeds = 10\n" + CELL, "<cell 9>")
-    assert identity_of(make) == identity_of(moved) == before
+    assert code_identity(make) == code_identity(moved) == before
 
 
 def test_a_class_that_belongs_to_no_module_is_known_by_its_code():
     first, second = {}, {}
     exec(CELL, first)
     exec(CELL.replace("* 1.0", "* 2.0"), second)
-    assert identity_of(first["Net"]) != identity_of(second["Net"])
+    assert code_identity(first["Net"]) != code_identity(second["Net"])
 
 
 def test_values_bound_to_a_factory_are_part_of_its_identity():
     make = from_cell(CELL)
-    assert identity_of(partial(make, scale=2)) != identity_of(partial(make, scale=3))
+    assert code_identity(partial(make, scale=2)) != code_identity(partial(make, scale=3))
 
 
 def test_an_identity_is_the_same_in_another_process():
-    code = f"{CELL}\nfrom nonlin.models.identity import identity_of\nprint(identity_of(make))"
+    code = f"{CELL}\nfrom nonlin.usercode.identity import code_identity\nprint(code_identity(make))"
+    code += f"\nimport sys; sys.path = {sys.path}; import trials; print(trials.identity(make))"
     there = python(code, env=os.environ | {"PYTHONHASHSEED": "1"})
-    assert there.decode().strip() == identity_of(from_cell(CELL))
+    assert there.decode().split() == [code_identity(from_cell(CELL)), identity(from_cell(CELL))]
 
 
 @pytest.mark.parametrize("inside", [False, True])
@@ -144,7 +210,7 @@ def test_editing_a_file_that_the_model_imports_changes_its_identity(tmp_path, in
     for width in (8, 8, 16):
         (tmp_path / "sizes.py").write_text(f"WIDTH = {width}")
         sys.modules.pop("sizes", None)
-        identities.append(resolve(f"{tmp_path / 'net.py'}:make").identity)
+        identities.append(identity(f"{tmp_path / 'net.py'}:make"))
     assert identities[0] == identities[1] != identities[2]
 
 
@@ -176,6 +242,8 @@ def test_a_module_in_the_working_folder_is_found(tmp_path, monkeypatch):
         ("import absent_module", "make", "cannot be loaded: ModuleNotFoundError"),
         ("def make(): ...", "make", "must take the activation"),
         ("def make(activation, width): ...", "make", "width"),
+        ("def make(activation, width=1): ...", "make(widht=2)", "Did you mean 'width'"),
+        ("def make(activation, width=1): ...", "make(2)", "by name"),
         ("make = 3", "make", "not int"),
     ],
 )
@@ -183,7 +251,7 @@ def test_a_faulty_file_is_explained(tmp_path, text, name, message):
     if text:
         (tmp_path / "net.py").write_text(text)
     with pytest.raises(NonlinError, match=message):
-        resolve(f"{tmp_path / 'net.py'}:{name}")
+        task_for(few_digits(), f"{tmp_path / 'net.py'}:{name}").check(Recipe())
 
 
 @pytest.mark.parametrize(
@@ -210,9 +278,7 @@ def test_fine_tuning_starts_from_a_copy_of_the_given_weights():
     model = given_model()
     untouched = copy.deepcopy(model.state_dict())
     assert run("prelu", model, Recipe(epochs=1)).learned.keys() == {"2"}
-    network = build(
-        make_trial("tanh", model, seed=3), resolve(model), None, Task((1, 8, 8), "x" * 10)
-    ).network
+    network = build("tanh", model, seed=3).network
     assert sites(network).keys() == {"2"}
     torch.testing.assert_close(network.state_dict(), untouched, rtol=0, atol=0)
     torch.testing.assert_close(model.state_dict(), untouched, rtol=0, atol=0)
@@ -231,9 +297,9 @@ def test_fine_tuning_leaves_frozen_layers_alone(tmp_path):
 
 def test_the_given_weights_are_part_of_the_identity():
     model = given_model()
-    assert resolve(model).identity == resolve(given_model()).identity
+    assert identity(model) == identity(given_model())
     model[3].bias.data[0] += 1e-6
-    assert resolve(model).identity != resolve(given_model()).identity
+    assert identity(model) != identity(given_model())
 
 
 class Mixed(nn.Module):

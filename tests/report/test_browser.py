@@ -4,10 +4,10 @@ import itertools
 
 import pytest
 from browser import NARROW, WIDE, chromium, open_page, scrolls_sideways  # noqa: F401
+from nonlin.report.paper import TABLE_1
 from simulated import COLLAPSED, DIVERGED, Study, around
 
 from nonlin import report
-from nonlin.report.paper import TABLE_1
 
 pytestmark = pytest.mark.heavy
 

@@ -1,9 +1,9 @@
 import pytest
-from simulated import COLLAPSED, PENDING, around
-
 from nonlin.report.claims import claims
 from nonlin.report.comparison import compare
 from nonlin.report.paper import TABLE_1, beside_table_1
+from simulated import COLLAPSED, PENDING, around
+
 from nonlin.study.recipe import PAPER
 
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from nonlin.report.comparison import compare
 from scipy import stats
 from simulated import DIVERGED, FAILED, PENDING, Study
 
@@ -10,7 +11,6 @@ import nonlin
 from nonlin import NonlinError
 from nonlin.report import tables
 from nonlin.report.answer import answer, cautions
-from nonlin.report.comparison import compare
 from nonlin.study import Environment
 from nonlin.study.recipe import PAPER
 

@@ -6,13 +6,13 @@ import sys
 from html.parser import HTMLParser
 
 import pytest
+from nonlin.report.comparison import compare
 from rich.console import Console
 from simulated import DIVERGED, FAILED, PENDING, Study, around
 
 from nonlin import NonlinError, load_data, report
 from nonlin.cli.main import main
 from nonlin.report import layers, page
-from nonlin.report.comparison import compare
 from nonlin.report.figures.common import close_up
 
 

@@ -14,7 +14,7 @@ import nonlin
 pytestmark = pytest.mark.heavy
 
 STUDY = ["compare", "relu", "gelu", "--data", "digits", "--model", "slow.py:build", "--seeds", "3"]
-STUDY += ["--epochs", "8", "--batch-size", "256", "--keep-models"]
+STUDY += ["--epochs", "8", "--batch-size", "256", "--keep-models", "--no-tune"]
 # New namespaces: only loopback exists, and every process ends with the first.
 ISOLATED = [
     "unshare",

@@ -4,17 +4,19 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from study_parts import a_record, a_trial, an_entry
+from study_parts import a_record, a_summary, a_trial, an_entry
 
-from nonlin import NonlinError
-from nonlin.study import DataSummary, Folder, Plan, Trial, load, sealed
-from nonlin.study.recipe import Recipe
+from nonlin import NonlinError, load
+from nonlin.study import Folder, Plan, Recipe, Trial, envelopes
 
 RELU, GELU = an_entry(), an_entry(activation="gelu")
 CHANGES = {
-    "activation": "gelu",
+    "task": "regression",
+    "formula": "x^2",
+    "gated": True,
     "custom": True,
-    "model": "vgg",
+    "arguments": {"depth": 2},
+    "network_identity": "beef",
     "model_identity": "mlp/2",
     "data_fingerprint": "beef",
     "recipe": Recipe(epochs=6),
@@ -24,43 +26,54 @@ CHANGES = {
     "torch_threads": 2,
     "tuning": True,
 }
+NAMES = {"activation": "alias", "first_layers": ("alias",), "model": "other", "data": "renamed"}
 
 
 def filled(path, planned=(RELU, GELU), done=(RELU,)):
     folder = Folder(path)
     with folder.locked():
-        summary = DataSummary(name="digits", classes=("a", "b"), train_size=4, test_labels=(0, 1))
-        folder.store_data("f00d", summary)
+        folder.store_data("f00d", a_summary())
         folder.store_plan(Plan(command="nonlin compare", entries=planned))
         for entry in done:
             folder.store_record(a_record(entry, test_accuracy=0.5))
     return folder
 
 
-def test_every_setting_but_the_name_of_the_data_changes_the_key():
-    assert CHANGES.keys() == Trial.model_fields.keys() - {"data"}
+def test_every_setting_but_the_names_changes_the_key():
+    assert CHANGES.keys() == Trial.model_fields.keys() - NAMES.keys()
     keys = {a_trial(**{name: value}).key for name, value in CHANGES.items()}
     assert len(keys | {a_trial().key}) == len(CHANGES) + 1
-    assert a_trial(data="renamed").key == a_trial().key
+    assert a_trial(**NAMES, formula="relu").key == a_trial().key
 
 
 def test_keys_and_the_defaults_that_they_leave_out_never_change():
     """A changed default would keep its key, and so reuse results of the old value."""
-    assert a_trial().key == "b1e595d2002ec86f7d381ca4"
+    assert a_trial().key == "d6f7ee676b619f96eee86fff121c2554"
     assert (
         a_trial(recipe=Recipe(epochs=2, lr=0.01), seed=3, engine="reference").key
-        == "7ff40d37275e7681bb2e669c"
+        == "6c93d7d55f7309cfff4078146c7ef719"
     )
     assert a_trial().model_dump() == {
+        "task": "classification",
         "activation": "relu",
+        "first_layers": (),
+        "gated": False,
         "custom": False,
+        "formula": "relu",
         "model": "mlp",
         "model_identity": "mlp/1",
+        "arguments": {},
+        "network_identity": "",
         "data": "digits",
         "data_fingerprint": "f00d",
         "recipe": {
             "epochs": 5,
+            "steps": None,
             "batch_size": 64,
+            "beta2": 0.999,
+            "clip": None,
+            "decay_to": 0.0,
+            "frequency": None,
             "optimizer": "adam",
             "lr": 0.001,
             "activation_lr": None,
@@ -84,12 +97,11 @@ def test_keys_and_the_defaults_that_they_leave_out_never_change():
 
 def test_an_earlier_search_never_replaces_the_scores_of_the_latest(tmp_path):
     earlier, latest = (
-        an_entry(recipe=Recipe(lr=rate)).model_copy(update={"tuned": True}) for rate in (0.1, 0.01)
+        an_entry(recipe=Recipe(lr=rate)).model_copy(update={"tuned": ("lr",)})
+        for rate in (0.1, 0.01)
     )
     folder = Folder(tmp_path)
-    folder.store_data(
-        "f00d", DataSummary(name="d", classes=["a", "b"], train_size=9, test_labels=[0])
-    )
+    folder.store_data("f00d", a_summary())
     folder.store_plan(Plan(command="", entries=[latest]))
     for entry in (earlier, latest):
         folder.store_record(a_record(entry))
@@ -155,10 +167,10 @@ def test_windows_line_ends_are_no_damage(tmp_path):
 
 
 def test_a_newer_format_is_refused_untouched(tmp_path):
-    (tmp_path / "study.json").write_text('{\n  "format": 2,\n  "anything": "else"\n}')
-    with pytest.raises(NonlinError, match=r"format 2.*Upgrade"):
+    (tmp_path / "study.json").write_text('{\n  "format": 3,\n  "anything": "else"\n}')
+    with pytest.raises(NonlinError, match=r"format 3.*Upgrade"):
         load(tmp_path)
-    with pytest.raises(NonlinError, match=r"format 2.*Upgrade"):
+    with pytest.raises(NonlinError, match=r"format 3.*Upgrade"):
         filled(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["study.json"]
 
@@ -178,7 +190,7 @@ def test_a_users_own_file_is_never_replaced(tmp_path, name):
 
 
 def test_a_trial_that_ends_on_a_full_disk_is_still_stored(tmp_path, monkeypatch):
-    folder, write = filled(tmp_path), sealed._write
+    folder, write = filled(tmp_path), envelopes._write
 
     def write_unless_full(path: Path, text):
         if (tmp_path / ".reserve").exists():
@@ -186,6 +198,30 @@ def test_a_trial_that_ends_on_a_full_disk_is_still_stored(tmp_path, monkeypatch)
         write(path, text)
 
     with folder.locked(), pytest.raises(OSError, match="No space"):
-        monkeypatch.setattr(sealed, "_write", write_unless_full)
+        monkeypatch.setattr(envelopes, "_write", write_unless_full)
         folder.store_record(a_record(GELU))
     assert len(load(tmp_path).records) == 2
+
+
+def test_a_trial_that_is_set_aside_is_pending_again_and_not_lost(tmp_path):
+    folder = filled(tmp_path)
+    stored = (tmp_path / "trials" / f"{RELU.trial.key}.json").read_bytes()
+    folder.set_aside(RELU.trial)
+    assert not load(tmp_path, everything=True).records
+    assert [path.read_bytes() for path in (tmp_path / "replaced").iterdir()] == [stored]
+
+
+def test_two_versions_of_one_model_are_numbered_and_arguments_need_no_number(tmp_path):
+    entries = [
+        an_entry(model_identity="old"),
+        an_entry(model_identity="new"),
+        an_entry(model="net", model_identity="a", arguments={"width": 8}),
+        an_entry(model="net", model_identity="b", arguments={"width": 16}),
+    ]
+    filled(tmp_path, planned=entries, done=entries)
+    assert list(load(tmp_path, everything=True).settings()) == [
+        "mlp on digits, model version=1",
+        "mlp on digits, model version=2",
+        "net(width=8) on digits",
+        "net(width=16) on digits",
+    ]

@@ -5,16 +5,16 @@ import time
 import pytest
 import torch
 from torch import nn
-from trials import default_recipe, digits, make_trial, run
+from trials import build, default_recipe, digits, run
 
 from nonlin.errors import NonlinError
-from nonlin.models import MODEL_NAMES, resolve
+from nonlin.models import MODEL_NAMES
+from nonlin.models.activations import ActivationMaker
+from nonlin.runner.devices import describe, devices
 from nonlin.study.recipe import Recipe
-from nonlin.training.activations import compile_formulas, trial_factory
-from nonlin.training.classifier import Task, build
+from nonlin.tasks.examples import Examples
 from nonlin.training.conditions import clock
-from nonlin.training.devices import describe, devices
-from nonlin.training.examples import Examples
+from nonlin.training.sites import compile_formulas
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
 needs_mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")
@@ -41,9 +41,9 @@ def test_an_absent_device_is_explained(choice, message):
 def test_a_step_stays_on_its_device(model, resident):
     """The meta device holds no numbers, but refuses tensors from elsewhere as a card does."""
     meta = torch.device("meta")
-    classifier = build(make_trial("prelu"), resolve(model), None, Task.of(digits())).to(meta)
+    classifier = build("prelu", model).to(meta)
     examples = Examples(digits().test, meta, resident)
-    inputs, labels = next(examples.shuffled(Recipe(crop=1, flip=True), 0, 1))
+    inputs, labels = next(examples.shuffled(Recipe(crop=1, flip=True), 0, 1, 1))
     nn.functional.cross_entropy(classifier(inputs), labels).backward()
     assert {parameter.grad.device for parameter in classifier.parameters()} == {meta}
 
@@ -52,7 +52,7 @@ def test_a_step_stays_on_its_device(model, resident):
 @pytest.mark.parametrize("device", ["cpu", CARDS[0]])
 def test_a_compiled_formula_gives_the_same_numbers_and_is_off_the_clock(device):
     x = torch.randn(5, 8, device=device, requires_grad=True)
-    network = nn.Sequential(trial_factory("x * sigmoid(b*x); b=learn(1.5)", 0)()).to(device)
+    network = nn.Sequential(ActivationMaker("x * sigmoid(b*x); b=learn(1.5)", 0)()).to(device)
 
     def value_and_gradients():
         y = network(x)
@@ -79,7 +79,7 @@ def test_a_card_trains_as_the_cpu_does(device, activation):
 
 
 @needs_cuda
-@pytest.mark.parametrize("model", MODEL_NAMES)
+@pytest.mark.parametrize("model", [name for name in MODEL_NAMES if name != "gpt"])
 @pytest.mark.parametrize("precision", ["float32", "mixed"])
 def test_every_model_learns_on_a_card(model, precision):
     recipe = default_recipe(model, digits(), epochs=15)

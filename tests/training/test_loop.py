@@ -9,14 +9,15 @@ import torch.nn.functional as F
 from safetensors import safe_open
 from study_parts import SLOW_MODEL
 from torch import nn
-from trials import few_digits, make_trial, random_data, run
+from trials import few_digits, identity, make_trial, random_data, run
 
 from nonlin.errors import NonlinError
 from nonlin.nn.execution import execution
 from nonlin.nn.layers import Dropout
-from nonlin.study.recipe import Recipe
+from nonlin.study import Recipe
+from nonlin.tasks.examples import Examples
 from nonlin.training import loop
-from nonlin.training.weights import load_model
+from nonlin.training.kept import load_model
 
 RICH = Recipe(
     epochs=3, batch_size=32, schedule="cosine", warmup=0.2, weight_decay=0.01, normalize=True,
@@ -42,8 +43,8 @@ def small_net(activation):
 
 
 def stop_in_epoch(epoch):
-    def on_progress(progress):
-        if progress.epoch == epoch:
+    def on_progress(share):
+        if share > (epoch - 1) / RICH.epochs + 1e-9:
             raise KeyboardInterrupt
 
     return on_progress
@@ -88,7 +89,7 @@ def test_a_kept_model_is_not_rebuilt_differently_in_silence(tmp_path, caplog):
     file, kept = tmp_path / "net.py", tmp_path / "kept"
     file.write_text(SLOW_MODEL)
     run(model=f"{file}:build", weights=kept)
-    trial = make_trial(model=f"{file}:build")
+    trial = make_trial(model=f"{file}:build", network_identity=identity(f"{file}:build", "relu"))
     load_model(trial, kept, model=f"{file}:build")
     assert not caplog.text
     with pytest.raises(NonlinError, match="trained with relu"):
@@ -110,10 +111,12 @@ def test_training_figures_are_means_over_the_examples():
 
     recipe, (fit, _) = Recipe(epochs=1, batch_size=50), few_digits().training_splits()
     epoch = run("tanh", watched, recipe).epochs[0]
-    batches = loop.Examples(fit, torch.device("cpu")).shuffled(recipe, 0, 1)
+    batches = Examples(fit, torch.device("cpu")).shuffled(
+        recipe, 0, 1, recipe.steps_per_pass(len(fit))
+    )
     scores, labels = torch.cat(seen), torch.cat([labels for _, labels in batches])
     assert epoch.train_loss == pytest.approx(F.cross_entropy(scores, labels).item(), rel=1e-6)
-    assert epoch.train_accuracy == (scores.argmax(1) == labels).sum().item() / len(labels)
+    assert epoch.train_accuracy * len(labels) == pytest.approx((scores.argmax(1) == labels).sum())
 
 
 @pytest.mark.parametrize("dropout", [Dropout, nn.Dropout])
@@ -150,8 +153,7 @@ def test_a_resumed_trial_ends_bit_for_bit_as_an_unbroken_one(
             run(*arguments, **saving, on_progress=stop_in_epoch(epoch))
     reports = []
     resumed = run(*arguments, **saving, weights=tmp_path / "resumed", on_progress=reports.append)
-    assert {report.epoch for report in reports} == {3}
-    assert reports[-1].step == reports[-1].steps
+    assert (min(reports) > 2 / 3, reports[-1]) == (True, 1)
     assert resumed.without_timings() == unbroken.without_timings()
     assert checksum(tmp_path / "resumed") == checksum(tmp_path / "unbroken")
 

@@ -5,24 +5,33 @@ import math
 import pytest
 import torch
 from torch import nn
-from trials import make_trial, run
+from trials import build, make_trial, run
 
 from nonlin import NonlinError, get
 from nonlin.catalogue.properties import gain_of
 from nonlin.models import resolve
-from nonlin.nn import ActivationModule, factory
+from nonlin.models.activations import ActivationMaker
+from nonlin.nn import ActivationModule
 from nonlin.nn.execution import execution
-from nonlin.study.recipe import Recipe
-from nonlin.training.activations import gain, trial_factory
-from nonlin.training.classifier import Classifier, Task, build
-from nonlin.training.diagnostics import diagnose
+from nonlin.study import Recipe
+from nonlin.tasks.classification import Classification, Classifier
+from nonlin.tasks.predictor import Ports
+from nonlin.training import diagnostics
+from nonlin.training.building import built, gain
 from nonlin.training.latency import BY_NAME, BY_SPEC, stock_module
+
+
+def diagnose(model, probe):
+    def summed_loss():
+        return nn.functional.cross_entropy(model(probe[0]), probe[1], reduction="sum")
+
+    return diagnostics.diagnose(model, summed_loss)
 
 
 @pytest.mark.parametrize("relu", ["relu", nn.ReLU(inplace=True)])
 def test_diagnostics_of_a_layer_worked_by_hand(relu):
     x = torch.tensor([[1.0, -1, -2, 3], [2, -3, 1, -1]])
-    classifier = Classifier(nn.Sequential(trial_factory(relu, 0)()), Task((4,), "abcd"))
+    classifier = Classifier(nn.Sequential(ActivationMaker(relu, 0)()), Ports((4,), "abcd"))
     (layer,) = diagnose(classifier, (x, torch.tensor([0, 2])))
     gradient = (x.relu().softmax(1) - torch.eye(4)[[0, 2]]) * (x > 0)
     assert (layer.name, layer.dead, layer.saturated, layer.mean) == ("0", 0.25, 0.5, 0)
@@ -33,32 +42,32 @@ def test_diagnostics_of_a_layer_worked_by_hand(relu):
 def test_a_unit_of_an_image_is_a_channel():
     images = torch.zeros(2, 3, 3, 4, dtype=torch.uint8)
     images[1, 2, 1, 0] = 255
-    network = nn.Sequential(trial_factory("relu", 0)(), nn.Flatten())
+    network = nn.Sequential(ActivationMaker("relu", 0)(), nn.Flatten())
     (layer,) = diagnose(
-        Classifier(network, Task((4, 3, 3), "", "uint8")), (images, torch.tensor([0, 1]))
+        Classifier(network, Ports((4, 3, 3), "", "uint8")), (images, torch.tensor([0, 1]))
     )
     assert (layer.dead, layer.saturated) == (0.75, pytest.approx(71 / 72))
 
 
 @pytest.mark.parametrize(("activation", "flat"), [(torch.sqrt, 0), (lambda x: (x > 0).float(), 1)])
 def test_a_nan_slope_is_not_flat_and_a_step_is(activation, flat):
-    network = nn.Sequential(trial_factory(activation, 0)(), nn.Linear(2, 2))
+    network = nn.Sequential(ActivationMaker(activation, 0)(), nn.Linear(2, 2))
     probe = -torch.ones(1, 2), torch.tensor([0])
-    (layer,) = diagnose(Classifier(network, Task((2,), "ab")), probe)
+    (layer,) = diagnose(Classifier(network, Ports((2,), "ab")), probe)
     assert layer.dead == layer.saturated == flat
 
 
 @pytest.mark.parametrize("overflow", [math.nan, -math.inf])
 def test_inputs_that_overflowed_are_not_dead(overflow):
-    network = nn.Sequential(trial_factory("relu", 0)())
+    network = nn.Sequential(ActivationMaker("relu", 0)())
     probe = torch.tensor([[overflow, -1.0]]), torch.tensor([0])
-    (layer,) = diagnose(Classifier(network, Task((2,), "ab")), probe)
+    (layer,) = diagnose(Classifier(network, Ports((2,), "ab")), probe)
     assert (layer.dead, layer.saturated, layer.spread) == (0.5, 0.5, None)
 
 
 def test_a_module_used_twice_is_seen_twice():
-    shared = trial_factory("relu", 0)()
-    classifier = Classifier(nn.Sequential(shared, shared), Task((2,), "ab"))
+    shared = ActivationMaker("relu", 0)()
+    classifier = Classifier(nn.Sequential(shared, shared), Ports((2,), "ab"))
     first, second = diagnose(classifier, (torch.tensor([[-4.0, 2]]), torch.tensor([0])))
     assert (first.name, first.mean, second.name, second.mean) == ("0", -1, "0 (2)", 1)
 
@@ -85,27 +94,22 @@ def test_diagnostics_show_sigmoid_saturating_and_starving_the_layers_below():
     ],
 )
 def test_gain(activation, expected):
-    assert gain(factory(activation)) == pytest.approx(expected, rel=1e-6)
+    assert gain(activation) == pytest.approx(expected, rel=1e-6)
 
 
 @pytest.mark.parametrize("name", ["spline", "gelu", "rrelu", "hard_shrink"])
 def test_training_uses_the_gain_that_the_catalogue_shows(name):
-    assert gain(factory(name)) == pytest.approx(gain_of(get(name)), rel=1e-6)
+    assert gain(name) == pytest.approx(gain_of(get(name)), rel=1e-6)
 
 
 @pytest.mark.parametrize("activation", [torch.zeros_like, torch.log])
 def test_a_users_activation_without_a_gain_is_refused(activation):
     with pytest.raises(NonlinError, match="mean square"):
-        gain(factory(activation))
+        gain(activation)
 
 
 def test_scaling_by_gain_multiplies_the_shared_weights():
-    plain, scaled = (
-        build(
-            make_trial(recipe=Recipe(scale_by_gain=on)), resolve("mlp"), None, Task((5,), "ab")
-        ).network
-        for on in (False, True)
-    )
+    plain, scaled = (build(recipe=Recipe(scale_by_gain=on)).network for on in (False, True))
     for before, after in zip(plain.parameters(), scaled.parameters(), strict=True):
         torch.testing.assert_close(after, before * math.sqrt(2))
 
@@ -126,3 +130,16 @@ def test_latency_times_pytorchs_own_module_for_the_same_function(spec):
 def test_latency_times_the_formula_where_pytorch_has_no_module(spec):
     module = get(spec).module()
     assert stock_module(module) is module
+
+
+def test_scaling_by_gain_lets_a_users_deep_network_keep_its_signal():
+    def deep(activation):
+        hidden = (layer for _ in range(32) for layer in (nn.Linear(128, 128), activation()))
+        return nn.Sequential(nn.Linear(128, 128), *hidden, nn.Linear(128, 2))
+
+    trial = make_trial("relu", deep, Recipe(scale_by_gain=True))
+    with built(trial, Classification, resolve(deep), None, Ports((128,), "ab")) as model:
+        spreads = [layer.weight.std().item() for layer in model.network[1:-1:2]]
+        outputs = model(torch.randn(64, 128, generator=torch.Generator().manual_seed(0)))
+    assert spreads == pytest.approx([math.sqrt(2 / 128)] * 32, rel=1e-3)
+    assert outputs.std(0).min() > 0.01  # With PyTorch's own spread, it is under 1e-6.

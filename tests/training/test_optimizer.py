@@ -66,6 +66,21 @@ def test_steps_match_torch_optim_and_decay_only_weights(name, momentum, make):
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), rtol=1e-5, atol=1e-6)
 
 
+def test_clipping_and_beta_2_match_torch_optim():
+    ours = nn.Linear(3, 2)
+    theirs = copy.deepcopy(ours)
+    optimizer = Optimizer(ours, Recipe(clip=1.0, beta2=0.9))
+    reference = torch.optim.Adam(theirs.parameters(), betas=(0.9, 0.9))
+    for step, size in enumerate([30.0, 0.1, 5.0]):
+        for model in (ours, theirs):
+            model(torch.full((3,), size)).sum().backward()
+        optimizer.step(step, 3)
+        nn.utils.clip_grad_norm_(theirs.parameters(), 1.0)
+        reference.step()
+        reference.zero_grad()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), rtol=1e-5, atol=1e-7)
+
+
 def test_a_parameter_without_a_gradient_stays():
     model = nn.Linear(2, 2)
     before = model.weight.clone()

@@ -1,13 +1,17 @@
 """The `nonlin` command."""
 
+import io
 import re
 import sys
-from typing import Annotated, NoReturn
+from collections import Counter
+from collections.abc import Callable
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 import nonlin
-from nonlin.cli import catalogue, report, studies
+from nonlin.cli import catalogue, judge, report, studies
 from nonlin.errors import NonlinError
 from nonlin.text import printable
 
@@ -33,18 +37,36 @@ def _options(
     """Write an activation once, as a formula: exact derivatives, fast kernels, a fair verdict."""
 
 
-app.command()(studies.compare)
-app.command()(studies.reproduce)
-app.command()(studies.run)
-app.command()(report.report)
-app.command("list")(catalogue.list_activations)
-app.command()(catalogue.show)
-app.command()(catalogue.plot)
-app.command()(catalogue.gallery)
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse an option that is given twice, where the first would be dropped in silence."""
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise NonlinError(f"{option.opts[0]} is given {times} times, but takes one value.")
+        return super().parse_args(ctx, args)
+
+
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "compare": studies.compare,
+    "reproduce": studies.reproduce,
+    "run": studies.run,
+    "report": report.report,
+    "judge": judge.judge,
+    "list": catalogue.list_activations,
+    "show": catalogue.show,
+    "plot": catalogue.plot,
+    "gallery": catalogue.gallery,
+}
+for _name, _function in _COMMANDS.items():
+    app.command(_name, cls=_Command)(_function)
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. A user's mistake ends it with one message and status 2."""
+    for stream in (sys.stdout, sys.stderr):  # A console's encoding may lack σ or ×.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     # A space keeps a formula such as -tanh(x) from being read as an option.
     shielded = [f" {word}" if re.match(r"-(?![-o]).*[x(]", word) else word for word in arguments]

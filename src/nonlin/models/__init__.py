@@ -1,4 +1,4 @@
-"""The built-in architectures and users' own. PyTorch is loaded only when one is built."""
+"""The built-in architectures and users' own."""
 
 from nonlin.models.registry import MODEL_NAMES, resolve
 from nonlin.models.spec import ModelSpec

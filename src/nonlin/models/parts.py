@@ -1,6 +1,16 @@
 """What several architectures share."""
 
+from typing import Annotated
+
+from pydantic import Field
 from torch import Tensor, nn
+
+from nonlin.errors import NonlinError
+
+MOST_WEIGHTS = 1_000_000_000
+
+Depth = Annotated[int, Field(ge=1, le=1000)]
+Width = Annotated[int, Field(ge=1, le=65_536)]
 
 
 class Flatten(nn.Module):
@@ -27,3 +37,16 @@ def with_glorot_weights(network: nn.Module) -> nn.Module:
         if layer.bias is not None:
             nn.init.zeros_(layer.bias)
     return network
+
+
+def check_weights(count: int) -> None:
+    """Refuse a network before its weights fill the memory."""
+    if count > MOST_WEIGHTS:
+        raise NonlinError(
+            f"That model has about {count:,} weights; a built-in one has at most {MOST_WEIGHTS:,}."
+        )
+
+
+def is_gated(activation: object) -> bool:
+    """Whether the activation's modules take twice the channels that they give."""
+    return getattr(activation, "gated", False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from nonlin.models.parts import AveragePixels, with_glorot_weights
+from nonlin.models.parts import AveragePixels, Depth, Width, check_weights, with_glorot_weights
 from nonlin.models.spec import MakeActivation, Shape
 from nonlin.nn.layers import BatchNorm2d, Conv2d, Linear
 
@@ -60,7 +60,7 @@ def _bottleneck(inputs: int, width: int, stride: int) -> list[NormedConv]:
 def _resnet(
     activation: MakeActivation,
     input_shape: Shape,
-    classes: int,
+    outputs: int,
     *,
     width: int,
     depths: Sequence[int],
@@ -82,17 +82,26 @@ def _resnet(
             nn.init.constant_(convs[-1].norm.weight, sum(depths) ** -0.5)
             layers[f"block{stage + 1}_{position + 1}"] = Block(activation, convs, stride)
             channels = convs[-1].conv.out_channels
-    layers.update(average=AveragePixels(), head=Linear(channels, classes))
+    layers.update(average=AveragePixels(), head=Linear(channels, outputs))
     return with_glorot_weights(nn.Sequential(layers))
 
 
-def resnet20(activation: MakeActivation, input_shape: Shape, classes: int) -> nn.Module:
-    return _resnet(activation, input_shape, classes, width=16, depths=(3, 3, 3))
+def resnet20(
+    activation: MakeActivation,
+    input_shape: Shape,
+    outputs: int,
+    *,
+    blocks: Depth = 3,
+    width: Width = 16,
+) -> nn.Module:
+    """`blocks` counts those of each stage: 9 makes ResNet-56."""
+    check_weights(378 * blocks * width**2)
+    return _resnet(activation, input_shape, outputs, width=width, depths=(blocks,) * 3)
 
 
-def resnet18(activation: MakeActivation, input_shape: Shape, classes: int) -> nn.Module:
-    return _resnet(activation, input_shape, classes, width=64, depths=(2, 2, 2, 2))
+def resnet18(activation: MakeActivation, input_shape: Shape, outputs: int) -> nn.Module:
+    return _resnet(activation, input_shape, outputs, width=64, depths=(2, 2, 2, 2))
 
 
-def resnet50(activation: MakeActivation, input_shape: Shape, classes: int) -> nn.Module:
-    return _resnet(activation, input_shape, classes, width=64, depths=(3, 4, 6, 3), bottleneck=True)
+def resnet50(activation: MakeActivation, input_shape: Shape, outputs: int) -> nn.Module:
+    return _resnet(activation, input_shape, outputs, width=64, depths=(3, 4, 6, 3), bottleneck=True)

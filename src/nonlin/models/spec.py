@@ -1,54 +1,52 @@
 """What a study needs to know of a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, TypeAlias
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
-from nonlin.errors import NonlinError
+from torch import nn
 
-if TYPE_CHECKING:
-    from torch import nn
+from nonlin.study import Recipe
 
-    from nonlin.data import Dataset
-    from nonlin.study.recipe import Recipe
-
-MakeActivation: TypeAlias = "Callable[..., nn.Module]"
+MakeActivation: TypeAlias = Callable[..., nn.Module]
 """Called as `activation(channels=None, channel_dim=1)`; gives a new module each time."""
 
 Shape: TypeAlias = tuple[int, ...]
-"""Of one example as a network takes it: (channels, height, width), or (features,)."""
+"""Of one example as a network takes it: (channels, height, width), (features,) or (tokens,)."""
+
+InputKind = Literal["images", "feature vectors", "text"]
 
 
-def input_shape(data: "Dataset") -> Shape:
-    *sides, channels = data.train.images.shape[1:]
-    return (channels, *sides)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ModelSpec(ABC):
     """A way to build a network around any activation."""
 
     name: str
-    identity: str
-    """Changes whenever the network that is built could change."""
     recipe: str
-    """The name of the recipe that it trains with by default."""
+    """The name of the recipe that it trains with, unless the task has its own."""
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Each argument that it takes, with the value that it has if none is given."""
+    takes_gates: bool = False
 
-    channels_last: ClassVar[bool] = False
-    """Whether it takes images in that memory order, on which a user's `view` would fail."""
+    built_in: ClassVar[bool] = False
 
     @abstractmethod
-    def build(self, activation: MakeActivation, input_shape: Shape, classes: int) -> "nn.Module":
-        """Return a new network, drawing its weights from PyTorch's global generator."""
+    def build(
+        self, activation: MakeActivation, input_shape: Shape, outputs: int, **offered: Any
+    ) -> nn.Module:
+        """Return a new network, drawing its weights from PyTorch's global generator.
 
-    def check(self, data: "Dataset", recipe: "Recipe") -> None:
-        """Raise `NonlinError` if the model, the data and the recipe do not suit each other."""
-        shape = input_shape(data)
-        if len(shape) == 1 and (recipe.crop or recipe.flip):
-            raise NonlinError(f"crop and flip need images, but {data.name} holds feature vectors.")
-        if len(shape) == 3 and recipe.crop >= min(shape[1:]):
-            raise NonlinError(
-                f"crop={recipe.crop} would shift the {shape[1]}×{shape[2]} images of {data.name} "
-                "out of view. It is the largest shift in pixels, not the size of the result."
-            )
+        `offered` holds what else the task knows or prefers. A model takes what it has a use for.
+        """
+
+    @abstractmethod
+    def check_arguments(self, offered: Mapping[str, Any]) -> None:
+        """Raise `NonlinError` if it cannot be built with its arguments and what is `offered`."""
+
+    def check(self, kind: InputKind, input_shape: Shape, data: str, recipe: Recipe) -> None:  # noqa: B027
+        """Raise `NonlinError` if the model does not suit the data or the recipe."""
+
+    def with_arguments(self, arguments: Mapping[str, Any]) -> Self:
+        return replace(self, arguments={**self.arguments, **arguments})

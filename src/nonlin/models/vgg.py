@@ -10,7 +10,7 @@ _WIDTHS = (64, 128, 256, 256, 512, 512, 512, 512)
 _POOLED = (1, 2, 4, 6, 8)
 
 
-def vgg(activation: MakeActivation, input_shape: Shape, classes: int) -> nn.Module:
+def vgg(activation: MakeActivation, input_shape: Shape, outputs: int) -> nn.Module:
     channels, side = input_shape[0], min(input_shape[1:])
     network = nn.Sequential()
     for number, width in enumerate(_WIDTHS, 1):
@@ -23,5 +23,5 @@ def vgg(activation: MakeActivation, input_shape: Shape, classes: int) -> nn.Modu
             network.add_module(f"activation{number}", activation(width))
         channels = width
     network.add_module("average", AveragePixels())
-    network.add_module("head", Linear(channels, classes))
+    network.add_module("head", Linear(channels, outputs))
     return with_glorot_weights(network)

@@ -4,6 +4,7 @@ Any release may rename one. What is missing is then taken at its worst, so that 
 run in place of the kernels.
 """
 
+import sys
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -75,6 +76,22 @@ def runs_while_compiling(function: _Function) -> _Function:
     """
     vars(function)["_dynamo_marked_constant"] = True
     return function
+
+
+def is_batch_norm(module: nn.Module) -> bool:
+    return isinstance(module, getattr(nn.modules.batchnorm, "_BatchNorm", nn.BatchNorm2d))
+
+
+def mps_generators() -> list[torch.Generator]:
+    """The generator behind random numbers on Apple's GPU, if it can be had."""
+    get = getattr(torch.mps, "_get_default_mps_generator", None)
+    return [get()] if get else []
+
+
+def seconds_in_compiler() -> float:
+    """How long `torch.compile` has worked in this process."""
+    utilities = sys.modules.get("torch._dynamo.utils")
+    return float(getattr(utilities, "calculate_time_spent", dict)().get("total_wall_time", 0))
 
 
 def sgd_step(

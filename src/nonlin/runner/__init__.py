@@ -1,5 +1,7 @@
-"""Which trials of a study remain, and where they run: in local processes, or on Ray."""
+"""Running jobs on warm workers, in local processes or on Ray. It knows no task and no report."""
 
-from nonlin.runner.api import compare, reproduce, run
+from nonlin.runner.messages import Job, Result
+from nonlin.runner.places import open_pool
+from nonlin.runner.runner import Runner
 
-__all__ = ["compare", "reproduce", "run"]
+__all__ = ["Job", "Result", "Runner", "open_pool"]

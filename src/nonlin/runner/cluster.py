@@ -11,14 +11,13 @@ from urllib.parse import urlsplit
 
 import ray
 
-from nonlin import __version__
-from nonlin.data import Dataset
 from nonlin.errors import NonlinError
 from nonlin.files import replacing
-from nonlin.runner.messages import Died, Job, News, Order, Refused
+from nonlin.runner.devices import TRIALS_PER_CARD
+from nonlin.runner.messages import Assignment, Died, Event, Order, Refused
 from nonlin.runner.node import File, Node
 from nonlin.runner.pool import WORKER_ENVIRONMENT, Pool, Worker
-from nonlin.training.devices import TRIALS_PER_CARD
+from nonlin.version import __version__
 
 _CONNECT_SECONDS = 10
 _SURVEY_SECONDS = 2.0
@@ -26,7 +25,7 @@ _LISTEN_SECONDS = 0.5
 
 
 class RayWorker(Worker):
-    """Carries a job's checkpoints and weights between the node and the results folder."""
+    """Carries a job's files between the node and the results folder."""
 
     def __init__(self, actor: Any) -> None:
         self._actor = actor
@@ -34,21 +33,20 @@ class RayWorker(Worker):
         self._stopped = False
 
     def send(self, order: Order) -> None:
-        checkpoint = None
-        if isinstance(order, Job) and order.checkpoint.exists():
-            checkpoint = order.checkpoint.read_bytes()
-        self._actor.accept.remote(order, checkpoint)
+        files = order.job.files if isinstance(order, Assignment) else {}
+        contents = {name: path.read_bytes() for name, path in files.items() if path.exists()}
+        self._actor.accept.remote(order, contents)
 
-    def receive(self) -> News:
+    def receive(self) -> Event:
         with self._listening:
             try:
-                while isinstance(news := self._next_news(), File):
-                    _store(news.path, news.content)
+                while isinstance(event := self._next_event(), File):
+                    _store(event.path, event.content)
             except ray.exceptions.RayError as error:
                 return Died(f"Ray lost it ({str(error).strip().splitlines()[-1].rstrip('.')})")
             except OSError as error:
                 return Refused(f"Cannot write a trial's files: {error}. Mend that, then go on.")
-            return news
+            return event
 
     def stop(self) -> None:
         self._stopped = True
@@ -57,13 +55,13 @@ class RayWorker(Worker):
         with self._listening:
             pass
 
-    def _next_news(self) -> News | File:
+    def _next_event(self) -> Event | File:
         coming = None
         while not self._stopped:
-            coming = coming or self._actor.next_news.remote()
+            coming = coming or self._actor.next_event.remote()
             with suppress(ray.exceptions.GetTimeoutError):
-                news: News | File = ray.get(coming, timeout=_LISTEN_SECONDS)
-                return news
+                event: Event | File = ray.get(coming, timeout=_LISTEN_SECONDS)
+                return event
         return Died("it was stopped")
 
 
@@ -74,8 +72,8 @@ def _store(path: Path, content: bytes) -> None:
 
 
 class RayPool(Pool):
-    def __init__(self, address: str, device: str, workers: int | None) -> None:
-        super().__init__()
+    def __init__(self, address: str, device: str, workers: int | None, preload: str) -> None:
+        super().__init__(preload)
         if device not in ("auto", "cpu", "cuda"):
             raise NonlinError(f"On a cluster the device is auto, cpu or cuda, not {device!r}.")
         self._address = address.strip()
@@ -105,10 +103,10 @@ class RayPool(Pool):
         actor = ray.remote(Node).options(
             num_cpus=1,
             num_gpus=1 / TRIALS_PER_CARD if self._device == "cuda" else 0,
-            max_concurrency=2,  # Orders arrive while `next_news` waits.
+            max_concurrency=2,  # Orders arrive while `next_event` waits.
             runtime_env={"env_vars": WORKER_ENVIRONMENT},
         )
-        self._started.append(RayWorker(actor.remote(self._device, __version__)))
+        self._started.append(RayWorker(actor.remote(self._device, self._preload, __version__)))
         return self._started[-1]
 
     def capacity(self, devices: tuple[str, ...] | None) -> int:
@@ -122,9 +120,9 @@ class RayPool(Pool):
     def kernel_threads(self, running: int) -> int:
         return 1
 
-    def pack(self, thing: Any) -> Any:
+    def pack(self, value: Any) -> Any:
         # A node fetches an object once, and its workers read the arrays from shared memory.
-        return ray.put(thing.in_memory() if isinstance(thing, Dataset) else thing)
+        return ray.put(value.in_memory() if hasattr(value, "in_memory") else value)
 
     def _room(self, resources: dict[str, float]) -> int:
         cores = resources.get("CPU", 0)

@@ -14,48 +14,48 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from nonlin.runner.messages import Died, News, Order
+from nonlin.runner.devices import TRIALS_PER_CARD
+from nonlin.runner.messages import Died, Event, Order
 from nonlin.runner.pool import WORKER_ENVIRONMENT, Pool, Worker
-from nonlin.training.devices import TRIALS_PER_CARD
 
 _MEMORY_PER_WORKER = 1.5e9
 _CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
 _START = (
-    "import sys; sys.path[:] = sys.argv[2:]; "
-    "from nonlin.runner.process import main; main(sys.argv[1])"
+    "import sys; sys.path[:] = sys.argv[3:]; "
+    "from nonlin.runner.process import main; main(*sys.argv[1:3])"
 )
 
 
 class LocalWorker(Worker):
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, preload: str) -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-c", _START, device, *map(str, sys.path)],
+            [sys.executable, "-c", _START, device, preload, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | WORKER_ENVIRONMENT,
             process_group=0,  # Ctrl-C is for the study, which then stops its workers.
         )
         assert self._process.stdin and self._process.stdout
-        self._orders, self._news = self._process.stdin, self._process.stdout
+        self._orders, self._events = self._process.stdin, self._process.stdout
 
     def send(self, order: Order) -> None:
         with suppress(OSError):
             pickle.dump(order, self._orders)
             self._orders.flush()
 
-    def receive(self) -> News:
+    def receive(self) -> Event:
         try:
-            news: News = pickle.load(self._news)
+            event: Event = pickle.load(self._events)
         except (EOFError, ValueError, pickle.UnpicklingError):
             return Died(_explain(self._process.wait()))
-        return news
+        return event
 
     def stop(self) -> None:
         self._process.kill()
         self._process.wait()
         with suppress(OSError):
             self._orders.close()
-        self._news.close()
+        self._events.close()
 
 
 def _explain(status: int) -> str:
@@ -67,8 +67,8 @@ def _explain(status: int) -> str:
 
 
 class LocalPool(Pool):
-    def __init__(self, device: str, workers: int | None) -> None:
-        super().__init__()
+    def __init__(self, device: str, workers: int | None, preload: str) -> None:
+        super().__init__(preload)
         self._device = device
         self._workers = workers
         self._early: list[Worker] = []
@@ -80,7 +80,7 @@ class LocalPool(Pool):
     def start_worker(self) -> Worker:
         if self._early:
             return self._early.pop()
-        self._started.append(LocalWorker(self._device))
+        self._started.append(LocalWorker(self._device, self._preload))
         return self._started[-1]
 
     def capacity(self, devices: tuple[str, ...] | None) -> int:
@@ -97,9 +97,9 @@ class LocalPool(Pool):
         cores = min(self._cores, self._workers or self._cores)
         return max(1, cores // running)
 
-    def pack(self, thing: Any) -> Any:
+    def pack(self, value: Any) -> Any:
         # What the user's packages define is pickled by name, so the worker needs the same path.
-        return sys.path.copy(), pickle.dumps(thing)
+        return sys.path.copy(), pickle.dumps(value)
 
     @cached_property
     def _cores(self) -> int:

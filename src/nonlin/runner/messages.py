@@ -1,39 +1,32 @@
-"""What a study and its workers say to each other."""
+"""What a runner and its workers say to each other."""
 
-from __future__ import annotations
-
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
-
-if TYPE_CHECKING:
-    from nonlin.study import Environment, Trial
-    from nonlin.study.outcome import Outcome
+from typing import Any, TypeAlias
 
 
 @dataclass(frozen=True)
 class Job:
-    """An order to train one trial."""
+    """A call for a worker to make. It also passes `device`, and `on_progress` for a share done."""
 
-    trial: Trial
-    checkpoint: Path
-    weights: Path | None
-    device: str = "cpu"
-    parcels: dict[str, Any] = field(default_factory=dict)
-    """The packed data, model and activation by `needs`, less those that the worker has."""
-
-    @property
-    def needs(self) -> dict[str, str]:
-        return needs(self.trial)
+    key: str
+    function: Callable[..., Any]
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    shared: Mapping[str, Any] = field(default_factory=dict)
+    """Arguments that many jobs have in common. Each goes to a worker once, and is kept there."""
+    files: Mapping[str, Path] = field(default_factory=dict)
+    """Arguments that are paths to read and write, even from a machine that cannot see them."""
 
 
-def needs(trial: Trial) -> dict[str, str]:
-    """Name the three objects that a trial refers to. Each is sent to a worker once."""
-    return {
-        "activation": f"activation {trial.activation}",
-        "model": f"model {trial.model} {trial.model_identity}",
-        "data": f"data {trial.data_fingerprint}",
-    }
+@dataclass(frozen=True)
+class Assignment:
+    """An order to do a job, whose shared arguments are given by number."""
+
+    job: Job
+    device: str
+    payloads: Mapping[int, Any]
+    """The shared arguments that the worker does not have yet, packed, by number."""
 
 
 @dataclass(frozen=True)
@@ -56,14 +49,18 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Finished:
-    outcome: Outcome
-    environment: Environment
+class Result:
+    key: str
+    value: Any = None
+    error: str | None = None
+    """A traceback, or how its workers died. Then there is no value."""
+    environment: Mapping[str, Any] = field(default_factory=dict)
+    """Where it ran, and what that took."""
 
 
 @dataclass(frozen=True)
 class Refused:
-    """The study cannot go on, for a reason that the user can mend."""
+    """No job can go on, for a reason that the user can mend."""
 
     reason: str
 
@@ -73,5 +70,5 @@ class Died:
     cause: str
 
 
-Order: TypeAlias = Job | Threads
-News: TypeAlias = Ready | Progress | Finished | Refused | Died
+Order: TypeAlias = Assignment | Threads
+Event: TypeAlias = Ready | Progress | Result | Refused | Died

@@ -1,16 +1,17 @@
-"""A worker as a Ray actor. It shares no file system with the study, so files travel as news."""
+"""A worker as a Ray actor. It shares no file system with the study, so files travel as events."""
 
 import tempfile
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from queue import SimpleQueue
 
 import ray
 
-from nonlin import __version__
-from nonlin.runner.messages import Died, Finished, Job, News, Order, Refused
-from nonlin.runner.worker import Trainer
+from nonlin.runner.messages import Assignment, Died, Event, Order, Refused, Result
+from nonlin.runner.worker import JobServer
+from nonlin.version import __version__
 
 
 @dataclass(frozen=True)
@@ -21,46 +22,45 @@ class File:
 
 
 class Node:
-    def __init__(self, device: str, version: str) -> None:
-        self._news: SimpleQueue[News | File] = SimpleQueue()
+    def __init__(self, device: str, preload: str, version: str) -> None:
+        self._events: SimpleQueue[Event | File] = SimpleQueue()
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
         self._homes: dict[Path, Path] = {}
-        self._trainer = Trainer(device, self._tell, ray.get)
+        self._server = JobServer(device, preload, self._tell, ray.get)
         if version != __version__:
             self._tell(Refused(f"A node has nonlin {__version__}, but this is {version}."))
         threading.Thread(target=self._serve, daemon=True).start()
 
-    def accept(self, order: Order, checkpoint: bytes | None) -> None:
-        self._trainer.accept(
-            self._moved_here(order, checkpoint) if isinstance(order, Job) else order
+    def accept(self, order: Order, contents: Mapping[str, bytes]) -> None:
+        """`contents` holds those of the job's files that exist already."""
+        self._server.accept(
+            self._moved_here(order, contents) if isinstance(order, Assignment) else order
         )
 
-    def next_news(self) -> News | File:
-        return self._news.get()
+    def next_event(self) -> Event | File:
+        return self._events.get()
 
     def _serve(self) -> None:
         try:
-            self._trainer.serve()
+            self._server.serve()
         except BaseException as error:  # What would have ended a local worker's process.
-            self._news.put(Died(f"it raised {error!r}"))
+            self._events.put(Died(f"it raised {error!r}"))
 
-    def _moved_here(self, job: Job, checkpoint: bytes | None) -> Job:
+    def _moved_here(self, assignment: Assignment, contents: Mapping[str, bytes]) -> Assignment:
         self._scratch = tempfile.TemporaryDirectory(prefix="nonlin-")
-        here = Path(self._scratch.name)
-        moved = replace(job, checkpoint=here / "checkpoint", weights=job.weights and here / "model")
-        self._homes = {moved.checkpoint: job.checkpoint}
-        if job.weights and moved.weights:
-            self._homes[moved.weights] = job.weights
-        if checkpoint:
-            moved.checkpoint.write_bytes(checkpoint)
-        return moved
+        job = assignment.job
+        here = {name: Path(self._scratch.name, name) for name in job.files}
+        self._homes = {here[name]: home for name, home in job.files.items()}
+        for name, content in contents.items():
+            here[name].write_bytes(content)
+        return replace(assignment, job=replace(job, files=here))
 
-    def _tell(self, news: News) -> None:
-        """Send on whatever training has written, ahead of the news."""
+    def _tell(self, event: Event) -> None:
+        """Send on whatever the job has written, ahead of the event."""
         for path, home in self._homes.items():
             if path.exists():
-                self._news.put(File(home, path.read_bytes()))
+                self._events.put(File(home, path.read_bytes()))
                 path.unlink()
-        if self._scratch and isinstance(news, Finished):
+        if self._scratch and isinstance(event, Result):
             self._scratch.cleanup()
-        self._news.put(news)
+        self._events.put(event)

@@ -1,9 +1,9 @@
-"""What the scheduler needs from a place that runs trials: this machine, or a cluster."""
+"""What the runner needs from a place that does jobs: this machine, or a cluster."""
 
 from abc import ABC, abstractmethod
 from typing import Any
 
-from nonlin.runner.messages import News, Order
+from nonlin.runner.messages import Event, Order
 
 WORKER_ENVIRONMENT = {
     # Left alone, glibc hands each large tensor back to the system and faults it in at every step.
@@ -24,8 +24,8 @@ class Worker(ABC):
         """Pass on an order. If the worker is gone, `receive` says so; this does not."""
 
     @abstractmethod
-    def receive(self) -> News:
-        """Wait for the next news. The last is `Died`."""
+    def receive(self) -> Event:
+        """Wait for the next event. The last is `Died`."""
 
     @abstractmethod
     def stop(self) -> None: ...
@@ -34,7 +34,8 @@ class Worker(ABC):
 class Pool(ABC):
     """A context manager: no worker outlives the block."""
 
-    def __init__(self) -> None:
+    def __init__(self, preload: str) -> None:
+        self._preload = preload
         self._started: list[Worker] = []
 
     def __enter__(self) -> "Pool":
@@ -63,5 +64,5 @@ class Pool(ABC):
         """How many threads each trial may use while this many are running."""
 
     @abstractmethod
-    def pack(self, thing: Any) -> Any:
-        """Make a data set, model or activation ready to send."""
+    def pack(self, value: Any) -> Any:
+        """Make a shared argument ready to send."""

@@ -1,1 +1,1 @@
-"""One trial in, one outcome out. Start at `loop.train`; only `devices` works without PyTorch."""
+"""One trial in, one outcome out: the same loop for every task, model and device."""

@@ -9,10 +9,10 @@ from torch import nn
 from nonlin.errors import NonlinError
 from nonlin.study.outcome import EpochRecord, LayerDiagnostics, Outcome
 from nonlin.training.optimizer import Optimizer
-from nonlin.training.weights import read_tensors, write_tensors
+from nonlin.training.tensor_files import read_tensors, write_tensors
 
 
-class History(BaseModel):
+class TrainingLog(BaseModel):
     """What a trial has measured so far."""
 
     initial_layers: tuple[LayerDiagnostics, ...]
@@ -31,11 +31,11 @@ class History(BaseModel):
         )
 
 
-def save_checkpoint(path: Path, model: nn.Module, optimizer: Optimizer, history: History) -> None:
-    write_tensors(path, model.state_dict() | optimizer.state, history.model_dump_json())
+def save_checkpoint(path: Path, model: nn.Module, optimizer: Optimizer, log: TrainingLog) -> None:
+    write_tensors(path, model.state_dict() | optimizer.state, log.model_dump_json())
 
 
-def resume(path: Path, model: nn.Module, optimizer: Optimizer) -> History | None:
+def resume(path: Path, model: nn.Module, optimizer: Optimizer) -> TrainingLog | None:
     """Load the state into the model and optimiser. Without a sound file, leave them as they are."""
     if not path.exists():
         return None
@@ -47,4 +47,4 @@ def resume(path: Path, model: nn.Module, optimizer: Optimizer) -> History | None
     for name, moment in optimizer.state.items():
         moment.copy_(tensors.pop(name))
     model.load_state_dict(tensors)
-    return History.model_validate_json(note)
+    return TrainingLog.model_validate_json(note)

@@ -9,6 +9,7 @@ import torch
 
 from nonlin.kernels.jit import seconds_compiling
 from nonlin.nn.execution import execution
+from nonlin.nn.torch_internals import seconds_in_compiler
 from nonlin.study.trial import Precision, Trial
 
 
@@ -16,6 +17,7 @@ from nonlin.study.trial import Precision, Trial
 def conditions(trial: Trial, device: torch.device) -> Iterator[None]:
     """Set all that a trial's numbers depend on, whatever the caller had set, and restore it."""
     threads, was_flushing = torch.get_num_threads(), sys.float_info.min / 2 == 0
+    dtype = torch.get_default_dtype()  # A user's code may change it.
     torch.set_num_threads(trial.torch_threads)
     # Saturated units and Adam's moments decay into subnormal numbers, which are very slow.
     torch.set_flush_denormal(True)
@@ -23,6 +25,7 @@ def conditions(trial: Trial, device: torch.device) -> Iterator[None]:
         with execution(trial.engine), torch.enable_grad(), _on_card(trial, device):
             yield
     finally:
+        torch.set_default_dtype(dtype)
         torch.set_flush_denormal(was_flushing)
         torch.set_num_threads(threads)
 
@@ -48,6 +51,4 @@ def autocast(precision: Precision, device: torch.device) -> AbstractContextManag
 
 def clock() -> float:
     """Seconds on a clock that stands still while kernels compile."""
-    dynamo = sys.modules.get("torch._dynamo.utils")
-    in_torch_compile: float = dynamo.calculate_time_spent()["total_wall_time"] if dynamo else 0.0
-    return time.perf_counter() - seconds_compiling() - in_torch_compile
+    return time.perf_counter() - seconds_compiling() - seconds_in_compiler()

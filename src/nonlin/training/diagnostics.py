@@ -2,35 +2,23 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from typing import Any
 
-import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
+from nonlin.models.activations import sites
 from nonlin.nn import ActivationModule
+from nonlin.nn.torch_internals import is_batch_norm
 from nonlin.study.outcome import FLAT_SLOPE, LayerDiagnostics
-from nonlin.training.activations import sites
-from nonlin.training.classifier import Classifier
-from nonlin.training.examples import Batch, Examples
-
-# The probe grows with the data, so that it stays a small part of an epoch.
-_EXAMPLES_PER_PROBE = 500
-_SMALLEST_PROBE, _LARGEST_PROBE = 16, 32
+from nonlin.tasks.predictor import Predictor
 
 
-def probe_batch(examples: Examples) -> Batch:
-    """Evenly spaced training examples: the same for every seed, and of many classes if sorted."""
-    size = min(max(len(examples) // _EXAMPLES_PER_PROBE, _SMALLEST_PROBE), _LARGEST_PROBE)
-    return examples.take(np.linspace(0, len(examples) - 1, min(size, len(examples))).astype(int))
-
-
-def diagnose(model: Classifier, probe: Batch) -> tuple[LayerDiagnostics, ...]:
-    inputs, labels = probe
+def diagnose(model: Predictor, summed_loss: Callable[[], Tensor]) -> tuple[LayerDiagnostics, ...]:
+    """`summed_loss` runs the model on the probe batch, and adds up its examples' losses."""
     calls: list[tuple[str, nn.Module, Tensor]] = []
     uses: Counter[str] = Counter()
 
@@ -40,13 +28,13 @@ def diagnose(model: Classifier, probe: Batch) -> tuple[LayerDiagnostics, ...]:
         x = x.view_as(x) if x.requires_grad else x.detach().requires_grad_()
         uses[path] += 1
         calls.append((path if uses[path] == 1 else f"{path} ({uses[path]})", site, x))
-        return _expendable(site, x)
+        return x.clone() if _may_work_in_place(site) else x
 
     with ExitStack() as stack:
         stack.enter_context(_as_in_training_without_dropout(model))
         for path, site in sites(model.network).items():
             stack.enter_context(site.register_forward_pre_hook(partial(capture, path)))
-        loss = F.cross_entropy(model(inputs), labels, reduction="sum")
+        loss = summed_loss()
     gradients = torch.autograd.grad(loss, [x for *_, x in calls], materialize_grads=True)
     return tuple(_summary(*call, gradient) for call, gradient in zip(calls, gradients, strict=True))
 
@@ -55,7 +43,7 @@ def diagnose(model: Classifier, probe: Batch) -> tuple[LayerDiagnostics, ...]:
 def _as_in_training_without_dropout(model: nn.Module) -> Iterator[None]:
     """Batch normalisation uses the probe's own statistics, and remembers nothing of them."""
     model.eval()
-    norms = [m for m in model.modules() if isinstance(m, _BatchNorm) and m.track_running_stats]
+    norms: list[Any] = [m for m in model.modules() if is_batch_norm(m) and m.track_running_stats]
     for norm in norms:
         norm.training, norm.track_running_stats = True, False
     try:
@@ -65,14 +53,13 @@ def _as_in_training_without_dropout(model: nn.Module) -> Iterator[None]:
             norm.training, norm.track_running_stats = False, True
 
 
-def _expendable(site: nn.Module, x: Tensor) -> Tensor:
-    """A user's module may work in place."""
-    return x if isinstance(site, ActivationModule) else x.clone()
+def _may_work_in_place(site: nn.Module) -> bool:
+    return not isinstance(site, ActivationModule) or site.inplace
 
 
 def _summary(name: str, site: nn.Module, x: Tensor, gradient: Tensor) -> LayerDiagnostics:
     x = x.detach().requires_grad_()
-    output = site(_expendable(site, x))
+    output = site(x.clone() if _may_work_in_place(site) else x)
     # A user's step function, say, is outside autograd.
     slope = torch.autograd.grad(output.sum(), x)[0] if output.requires_grad else torch.zeros_like(x)
     flat = _by_unit(slope).abs().lt_(FLAT_SLOPE)

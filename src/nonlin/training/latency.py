@@ -4,15 +4,13 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
+from nonlin.models.activations import sites
 from nonlin.nn import ActivationModule
 from nonlin.nn.execution import execution
 from nonlin.study.outcome import LATENCY_BATCH
-from nonlin.training.activations import sites
-from nonlin.training.examples import Examples
 
 _MOST_RUNS = 8
 _ENOUGH_SECONDS = 0.05
@@ -68,13 +66,13 @@ def stock_module(site: nn.Module) -> nn.Module:
 
 
 @torch.no_grad()
-def latency_ms(model: nn.Module, examples: Examples) -> float:
+def latency_ms(model: nn.Module, inputs: Tensor) -> float:
     """The best of a few runs. This replaces the model's activations, so measure it last."""
     for path, site in sites(model).items():
         vars(site).pop("forward", None)  # undoes `compile_formulas`
         model.set_submodule(path, stock_module(site))
     model.eval()
-    batch, _ = examples.take(np.arange(LATENCY_BATCH) % len(examples))
+    batch = inputs[torch.arange(LATENCY_BATCH) % len(inputs)]
     runs: list[float] = []
     with execution("reference"):
         # The first run prepares kernels and memory, so there are always two.

@@ -1,151 +1,180 @@
-"""The training loop, the same for every model and device."""
+"""The training loop, the same for every task, model and device."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
-import torch.nn.functional as F
-from torch import nn
+from torch import Tensor, nn
 
-from nonlin.data import Dataset
-from nonlin.models.spec import ModelSpec
+from nonlin.models import ModelSpec
+from nonlin.models.activations import sites
 from nonlin.nn import ActivationLike, learned_values, penalty
-from nonlin.study.outcome import EpochRecord, Outcome, Progress
-from nonlin.study.trial import Trial
-from nonlin.training.activations import compile_formulas, own_noise, sites
-from nonlin.training.checkpoint import History, resume, save_checkpoint
-from nonlin.training.classifier import Classifier, Task, build
+from nonlin.streams import Stream, seeded
+from nonlin.study import EpochRecord, Outcome, Recipe, Trial
+from nonlin.study.outcome import LayerDiagnostics
+from nonlin.tasks import TASKS, Task, TaskData
+from nonlin.tasks.predictor import Predictor
+from nonlin.tasks.task import Evaluation, HeldOut
+from nonlin.training.building import built
+from nonlin.training.checkpoint import TrainingLog, resume, save_checkpoint
 from nonlin.training.conditions import autocast, clock, conditions
-from nonlin.training.diagnostics import diagnose, probe_batch
-from nonlin.training.evaluation import evaluate
-from nonlin.training.examples import Examples
+from nonlin.training.diagnostics import diagnose
+from nonlin.training.kept import save_model
 from nonlin.training.latency import latency_ms
 from nonlin.training.optimizer import Optimizer
-from nonlin.training.streams import Stream, seeded
-from nonlin.training.weights import save_model
+from nonlin.training.sites import compile_formulas, own_noise
 
 # Reading the loss makes a GPU wait, so it is not read at every step.
 _STEPS_BETWEEN_CHECKS = 8
+
+
+class _DivergedError(Exception):
+    pass
 
 
 def train(
     trial: Trial,
     *,
     model: ModelSpec,
-    data: Dataset,
+    data: TaskData,
     activation: ActivationLike | None = None,
     device: str = "cpu",
     checkpoint: Path | None = None,
     checkpoint_seconds: float = 2.0,
     weights: Path | None = None,
-    on_progress: Callable[[Progress], None] = lambda progress: None,
+    on_progress: Callable[[float], None] = lambda share: None,
 ) -> Outcome:
     """Train and test one network. Divergence is an outcome; exceptions are the caller's.
 
     `activation` defaults to the trial's formula. The trial resumes from `checkpoint`, and writes
     it after an epoch that leaves `checkpoint_seconds` of work unsaved. The trained model goes to
-    `weights`. `on_progress` is called after every step.
+    `weights`. `on_progress` gets the share of the steps that is done, after every step.
     """
-    recipe, place = trial.recipe, torch.empty(0, device=device).device
-    with conditions(trial, place), seeded(trial.seed, Stream.MEASUREMENT, device=place):
-        classifier = build(trial, model, activation, Task.of(data))
-        fit_split, validation_split = data.training_splits()
-        if recipe.normalize:
-            classifier.standardize_for(fit_split.images)
-        classifier.to(place)
-        if place.type == "cuda" and trial.engine == "fast":
-            compile_formulas(classifier)
-        fit, validation = Examples(fit_split, place), Examples(validation_split, place)
-        probe = probe_batch(fit)
-        optimizer = Optimizer(classifier, recipe)
-        resumed = checkpoint and resume(checkpoint, classifier, optimizer)
-        history = resumed or History(initial_layers=diagnose(classifier, probe))
-        saved_seconds = history.seconds
+    place = torch.empty(0, device=device).device
+    task = TASKS[trial.task](data, model, place)
+    with (
+        conditions(trial, place),
+        seeded(trial.seed, Stream.MEASUREMENT, device=place),
+        built(trial, type(task), model, activation, task.ports) as predictor,
+    ):
+        training = _Training(trial, task, predictor, on_progress)
+        resumed = checkpoint and resume(checkpoint, predictor, training.optimizer)
+        log = resumed or TrainingLog(initial_layers=training.diagnose())
+        saved_seconds = log.seconds
+        try:
+            for epoch in range(len(log.epochs) + 1, len(training.epochs) + 1):
+                log.epochs.append(training.run_epoch(epoch))
+                due = log.seconds - saved_seconds >= checkpoint_seconds
+                if checkpoint and due and epoch < len(training.epochs):
+                    save_checkpoint(checkpoint, predictor, training.optimizer, log)
+                    saved_seconds = log.seconds
+            return training.finish(log, weights)
+        except _DivergedError as error:
+            return log.diverged(str(error))
 
-        for epoch in range(len(history.epochs) + 1, recipe.epochs + 1):
-            with seeded(trial.seed, Stream.DROPOUT, epoch, device=place):
-                origin = clock() - history.seconds
-                train_loss, train_accuracy = _train_epoch(
-                    trial, epoch, classifier, optimizer, fit, origin, on_progress
-                )
-                if not math.isfinite(train_loss):
-                    return history.diverged(f"The training loss was {train_loss} in epoch {epoch}.")
-                val = evaluate(classifier, validation, trial.precision)
-                if not math.isfinite(val.loss):
-                    return history.diverged(f"The validation loss was {val.loss} in epoch {epoch}.")
-                record = EpochRecord(
-                    epoch=epoch,
-                    train_loss=train_loss,
-                    train_accuracy=train_accuracy,
-                    val_loss=val.loss,
-                    val_accuracy=val.accuracy,
-                    seconds=clock() - origin - history.seconds,
-                    layers=diagnose(classifier, probe),
-                )
-            history.epochs.append(record)
-            unsaved = history.seconds - saved_seconds
-            if checkpoint and epoch < recipe.epochs and unsaved >= checkpoint_seconds:
-                save_checkpoint(checkpoint, classifier, optimizer, history)
-                saved_seconds = history.seconds
 
+class _Training:
+    def __init__(
+        self,
+        trial: Trial,
+        task: Task[Any, Any],
+        model: Predictor,
+        on_progress: Callable[[float], None],
+    ) -> None:
+        assert trial.recipe
+        self.trial, self.recipe, self.task, self.model = trial, trial.recipe, task, model
+        self.device, self.on_progress = task.device, on_progress
+        task.prepare(model, self.recipe)
+        model.to(self.device)
+        if self.device.type == "cuda" and trial.engine == "fast":
+            compile_formulas(model)
+        self.optimizer = Optimizer(model, self.recipe)
+        self.epochs = self.recipe.epoch_steps(task.examples)
+        self.probe = task.probe()
+
+    def run_epoch(self, epoch: int) -> EpochRecord:
+        steps = self.epochs[epoch - 1]
+        when = f"by step {steps.stop}" if self.recipe.steps else f"in epoch {epoch}"
+        with seeded(self.trial.seed, Stream.DROPOUT, epoch, device=self.device):
+            started = clock()
+            scores = _named("train", self._take_steps(epoch, steps), when)
+            scores |= _named("val", self._evaluate("val").scores, when)
+            return EpochRecord(
+                epoch=epoch,
+                step=steps.stop if self.recipe.steps else None,
+                scores=scores,
+                seconds=clock() - started,
+                layers=self.diagnose(),
+            )
+
+    def _take_steps(self, epoch: int, steps: range) -> dict[str, float]:
+        """Return the means over the epoch's examples; stop early once the loss is not finite."""
+        trial, recipe, model, total = self.trial, self.recipe, self.model, self.epochs[-1].stop
+        batches = self.task.batches(recipe, trial.seed, epoch, len(steps))
+        activations = nn.ModuleList(sites(model).values())
+        sums: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=self.device))
+        examples = 0
+        model.train()
+        with own_noise(model, trial.seed, epoch, self.device):
+            for step, batch in zip(steps, batches, strict=True):
+                with autocast(trial.precision, self.device):
+                    means = self.task.loss(model, batch, recipe)
+                torch.autograd.backward(means["loss"] + penalty(activations))
+                self.optimizer.step(step, total)
+
+                examples += len(batch[0])
+                for name, mean in means.items():
+                    sums[name].add_(mean.detach(), alpha=len(batch[0]))
+                self.on_progress((step + 1) / total)
+                if step % _STEPS_BETWEEN_CHECKS == 0 and not math.isfinite(sums["loss"]):
+                    break
+        return {name: value.item() / examples for name, value in sums.items()}
+
+    def _evaluate(self, split: HeldOut) -> Evaluation:
+        self.model.eval()
+        with torch.no_grad(), autocast(self.trial.precision, self.device):
+            return self.task.evaluate(self.model, split)
+
+    def diagnose(self) -> tuple[LayerDiagnostics, ...]:
+        def summed_loss() -> Tensor:
+            # The plain recipe has no label smoothing.
+            return self.task.loss(self.model, self.probe, Recipe())["loss"] * len(self.probe[0])
+
+        return diagnose(self.model, summed_loss)
+
+    def finish(self, log: TrainingLog, weights: Path | None) -> Outcome:
         outcome = Outcome(
             status="ok",
-            val_accuracy=history.epochs[-1].val_accuracy,
-            val_loss=history.epochs[-1].val_loss,
-            train_seconds=history.seconds,
-            parameters=sum(parameter.numel() for parameter in classifier.parameters()),
-            epochs=tuple(history.epochs),
-            initial_layers=history.initial_layers,
-            learned=learned_values(classifier.network),
+            scores={k: v for k, v in log.epochs[-1].scores.items() if k.startswith("val_")},
+            train_seconds=log.seconds,
+            parameters=sum(parameter.numel() for parameter in self.model.parameters()),
+            epochs=tuple(log.epochs),
+            initial_layers=log.initial_layers,
+            learned=learned_values(self.model.network),
         )
-        if trial.tuning:
+        if self.trial.tuning:
             return outcome
-        with seeded(trial.seed, Stream.DROPOUT, 0, device=place):
-            test = evaluate(classifier, Examples(data.test, place), trial.precision)
-        if not math.isfinite(test.loss):
-            return history.diverged(f"The test loss was {test.loss}.")
+        with seeded(self.trial.seed, Stream.DROPOUT, 0, device=self.device), torch.no_grad():
+            test = self._evaluate("test")
+            scores = outcome.scores | _named("test", test.scores, "after training")
+            picture = self.task.picture(self.model)
         if weights:
-            save_model(weights, classifier)
-        return Outcome(
-            **outcome.model_dump(exclude_unset=True),
-            test_accuracy=test.accuracy,
-            test_loss=test.loss,
-            test_top5=test.top5,
-            predictions=test.predictions.numpy(),
-            latency_ms=latency_ms(classifier, validation),
-        )
+            save_model(weights, self.model)
+        tested = {
+            "scores": scores,
+            "predictions": test.predictions,
+            "picture": picture,
+            "latency_ms": latency_ms(self.model, self.probe[0]),
+        }
+        return Outcome.model_validate(dict(outcome) | tested)
 
 
-def _train_epoch(
-    trial: Trial,
-    epoch: int,
-    classifier: Classifier,
-    optimizer: Optimizer,
-    examples: Examples,
-    origin: float,
-    on_progress: Callable[[Progress], None],
-) -> tuple[float, float]:
-    """Return the mean loss and accuracy; stop early once the loss is not finite."""
-    recipe, device = trial.recipe, examples.device
-    per_epoch = recipe.steps_per_epoch(len(examples))
-    steps = per_epoch * recipe.epochs
-    total_loss = torch.zeros((), device=device)
-    correct = torch.zeros((), dtype=torch.int64, device=device)
-    batches = examples.shuffled(recipe, trial.seed, epoch)
-    activations = nn.ModuleList(sites(classifier).values())
-    classifier.train()
-    with own_noise(classifier, trial.seed, epoch, device):
-        for step, (inputs, labels) in enumerate(batches, start=(epoch - 1) * per_epoch):
-            with autocast(trial.precision, device):
-                scores = classifier(inputs)
-                loss = F.cross_entropy(scores, labels, label_smoothing=recipe.label_smoothing)
-            torch.autograd.backward(loss + penalty(activations))
-            optimizer.step(step, steps)
-
-            total_loss.add_(loss.detach(), alpha=len(labels))
-            correct += (scores.argmax(1) == labels).sum()
-            on_progress(Progress(step + 1, steps, epoch, clock() - origin))
-            if step % _STEPS_BETWEEN_CHECKS == 0 and not math.isfinite(total_loss):
-                break
-    return total_loss.item() / len(examples), correct.item() / len(examples)
+def _named(split: str, scores: dict[str, float], when: str) -> dict[str, float]:
+    for name, value in sorted(scores.items(), key=lambda item: item[0] != "loss"):
+        if not math.isfinite(value):
+            words = {"train": "training", "val": "validation"}.get(split, split)
+            raise _DivergedError(f"The {words} {name.replace('_', ' ')} was {value} {when}.")
+    return {f"{split}_{name}": value for name, value in scores.items()}

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from nonlin.nn import activation_parameters, adam
+from nonlin.nn.torch_internals import adam_step, sgd_step
 from nonlin.study.recipe import Recipe
 
-_BETA_2 = 0.999
 _EPSILON = 1e-7
 
 
@@ -44,6 +44,8 @@ class Optimizer:
         """Take step number `step` (from 0) of `steps`, and forget the gradients."""
         factor = self._recipe.rate_factor(step, steps)
         self._step.fill_(step + 1)
+        if self._recipe.clip:
+            nn.utils.clip_grad_norm_(self._moments, self._recipe.clip, foreach=True)
         for (rate, decay), group in self._groups.items():
             if parameters := [parameter for parameter in group if parameter.grad is not None]:
                 self._update(parameters, step + 1, rate * factor, decay)
@@ -51,19 +53,15 @@ class Optimizer:
                 parameter.grad = None
 
     def _update(self, parameters: list[Tensor], count: int, rate: float, decay: float) -> None:
-        name, momentum = self._recipe.optimizer, self._recipe.momentum
+        name, momentum, beta_2 = self._recipe.optimizer, self._recipe.momentum, self._recipe.beta2
         if name == "sgd":
-            gradients, means = self._columns(parameters)
-            torch._fused_sgd_(
-                parameters, gradients, means if momentum else [],
-                lr=rate, momentum=momentum, weight_decay=decay, nesterov=momentum > 0,
-                dampening=0.0, maximize=False, is_first_step=False,
-            )  # fmt: skip
+            columns = self._columns(parameters)
+            sgd_step(parameters, *columns, lr=rate, momentum=momentum, weight_decay=decay)
             return
         # Keras differs from PyTorch twice: it adds epsilon before the bias correction, and
         # computes that correction from betas rounded to float32. Both ways here take Keras's step.
-        corrected = rate * _bias_correction(count, *array("f", (momentum, _BETA_2)))
-        step = adam.Step(corrected, 1 - momentum, 1 - _BETA_2, _EPSILON, 1 - rate * decay)
+        corrected = rate * _bias_correction(count, *array("f", (momentum, beta_2)))
+        step = adam.Step(corrected, 1 - momentum, 1 - beta_2, _EPSILON, 1 - rate * decay)
         others = []
         for weights in parameters:
             mean, square = self._moments[weights]
@@ -71,12 +69,18 @@ class Optimizer:
                 others.append(weights)
         if others:
             gradients, means, squares = self._columns(others)
-            (torch._fused_adam_ if name == "adam" else torch._fused_adamw_)(
-                others, gradients, means, squares, [], [self._step] * len(others),
-                lr=corrected / _bias_correction(count, momentum, _BETA_2), beta1=momentum,
-                beta2=_BETA_2, weight_decay=decay, eps=_EPSILON / math.sqrt(1 - _BETA_2**count),
-                amsgrad=False, maximize=False,
-            )  # fmt: skip
+            adam_step(
+                others,
+                gradients,
+                means,
+                squares,
+                self._step,
+                lr=corrected / _bias_correction(count, momentum, beta_2),
+                betas=(momentum, beta_2),
+                eps=_EPSILON / math.sqrt(1 - beta_2**count),
+                weight_decay=decay,
+                decoupled=name == "adamw",
+            )
 
     def _columns(self, parameters: list[Tensor]) -> list[Any]:
         """The parameters' gradients, then each of their moments."""

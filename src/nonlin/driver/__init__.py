@@ -1,0 +1,1 @@
+"""Taking a study from its settings to its stored results, and showing how it goes."""

@@ -1,0 +1,54 @@
+"""The block that the Vision Transformer and the GPT share."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from nonlin.errors import NonlinError
+from nonlin.models.parts import is_gated
+from nonlin.models.spec import MakeActivation
+from nonlin.nn.layers import Linear
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int, *, bias: bool, causal: bool) -> None:
+        super().__init__()
+        if width % heads:
+            raise NonlinError(f"A width of {width} cannot be shared among {heads} heads.")
+        self.heads, self.causal = heads, causal
+        self.project = Linear(width, 3 * width, bias)
+        self.merge = Linear(width, width, bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        parts = self.project(x).unflatten(2, (3, self.heads, -1)).unbind(2)
+        query, key, value = (part.transpose(1, 2) for part in parts)
+        heads = F.scaled_dot_product_attention(query, key, value, is_causal=self.causal)
+        merged: Tensor = self.merge(heads.transpose(1, 2).flatten(2))
+        return merged
+
+
+class Block(nn.Module):
+    def __init__(
+        self,
+        activation: MakeActivation,
+        *,
+        width: int,
+        hidden: int,
+        heads: int,
+        bias: bool,
+        causal: bool,
+    ) -> None:
+        super().__init__()
+        branches = 1
+        if is_gated(activation):  # Three matrices share the weights of two.
+            hidden, branches = round(hidden * (2 * width + bias) / (3 * width + 2 * bias)), 2
+        self.norm1 = nn.LayerNorm(width, bias=bias)
+        self.attention = Attention(width, heads, bias=bias, causal=causal)
+        self.norm2 = nn.LayerNorm(width, bias=bias)
+        self.expand = Linear(width, branches * hidden, bias)
+        self.activation = activation(hidden, channel_dim=-1)
+        self.contract = Linear(hidden, width, bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x + self.attention(self.norm1(x))
+        output: Tensor = x + self.contract(self.activation(self.expand(self.norm2(x))))
+        return output

@@ -1,0 +1,126 @@
+"""Solving an equation with a physics-informed network, scored against the exact solution."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from nonlin.catalogue import Activation
+from nonlin.stats import Metric, metric_named
+from nonlin.streams import Stream, generator
+from nonlin.study import Picture, Recipe
+from nonlin.tasks.equations import EQUATIONS, Equation
+from nonlin.tasks.pictures import grey_map
+from nonlin.tasks.predictor import Ports, Predictor
+from nonlin.tasks.task import Batch, Evaluation, HeldOut, Task
+
+_TEST_SIDE = 101
+_VALIDATION_SIDE = 50
+_PROBED_POINTS = 32
+
+
+class Solution(Predictor):
+    """Takes N×2 points and gives N values. The network sees the points scaled to ±1."""
+
+    centre: Tensor
+    reach: Tensor
+
+    def __init__(self, network: nn.Module, ports: Ports, channels_last: bool = False) -> None:
+        super().__init__(network, ports, channels_last)
+        self.equation = EQUATIONS[ports.outputs[0]]()
+        low, high = torch.tensor(self.equation.corners)
+        self.register_buffer("centre", (high + low) / 2)
+        self.register_buffer("reach", (high - low) / 2)
+
+    def answer(self) -> str:
+        return "one value for each point"
+
+    def network_input(self, examples: Tensor) -> Tensor:
+        return (examples - self.centre) / self.reach
+
+    def forward(self, examples: Tensor) -> Tensor:
+        return self.equation.constrained(examples, self.network_output(examples)[:, 0])
+
+
+class PDE(Task[Equation, Solution]):
+    name = "pde"
+    usual_data = "helmholtz"
+    usual_baseline = "tanh"
+    predictor = Solution
+    own_settings = ("frequency",)
+    tuned = ("frequency",)
+    network_size: ClassVar = {"depth": 3, "width": 64, "dropout": 0.0}
+
+    @classmethod
+    def usual_model(cls, data: Equation) -> str:
+        return "mlp"
+
+    @property
+    def ports(self) -> Ports:
+        return Ports((2,), (self.data.word,))
+
+    @property
+    def examples(self) -> int:
+        return 0
+
+    def metrics(self) -> tuple[Metric, ...]:
+        return (replace(metric_named("relative_error"), diverged=1.0),)
+
+    def usual_recipe(self) -> str:
+        return "pde"
+
+    def why_unfit(self, activation: Activation) -> str | None:
+        if activation.is_piecewise_linear:
+            return (
+                "its second derivative is zero, and the equation is written in second derivatives"
+            )
+        return None
+
+    def batches(self, recipe: Recipe, seed: int, epoch: int, count: int) -> Iterator[Batch]:
+        draws = generator(seed, Stream.ORDER, epoch)
+        return (self._points(draws, recipe.batch_size) for _ in range(count))
+
+    def probe(self) -> Batch:
+        return self._points(generator(0, Stream.MEASUREMENT), _PROBED_POINTS)
+
+    def loss(self, model: Solution, batch: Batch, recipe: Recipe) -> dict[str, Tensor]:
+        points = batch[0].detach().requires_grad_()
+        return {"loss": self.data.residual(model, points).square().mean()}
+
+    def evaluate(self, model: Solution, split: HeldOut) -> Evaluation:
+        errors, exact = self._errors(model, split)
+        return Evaluation({"relative_error": (errors.norm() / exact.norm()).item()})
+
+    def picture(self, model: Solution | None = None) -> Picture:
+        if model is None:
+            return grey_map(self._grid("test")[1], f"The exact solution ({self.data.axes})")
+        return grey_map(self._errors(model, "test")[0].abs(), "Absolute error")
+
+    def _errors(self, model: Solution, split: HeldOut) -> tuple[Tensor, Tensor]:
+        points, exact = self._grid(split)
+        return model(points.to(self.device)).cpu().double().view_as(exact) - exact, exact
+
+    def _grid(self, split: HeldOut) -> tuple[Tensor, Tensor]:
+        return _solved_grid(self.data, "val" if self.data.test_hidden else split)
+
+    def _points(self, draws: np.random.Generator, count: int) -> Batch:
+        """Points anywhere in the domain, where the residual should be zero."""
+        low, high = self.data.corners
+        points = torch.from_numpy(draws.uniform(low, high, (count, 2)).astype(np.float32))
+        return points.to(self.device), torch.zeros(count, device=self.device)
+
+
+@cache
+def _solved_grid(equation: Equation, split: HeldOut) -> tuple[Tensor, Tensor]:
+    """A grid's points, and the exact solution as a square. The two grids share no point."""
+    if split == "test":
+        shares = torch.linspace(0, 1, _TEST_SIDE, dtype=torch.float64)
+    else:
+        shares = (torch.arange(_VALIDATION_SIDE, dtype=torch.float64) + 0.25) / _VALIDATION_SIDE
+    low, high = torch.tensor(equation.corners, dtype=torch.float64)
+    points = low + (high - low) * torch.cartesian_prod(shares, shares)
+    return points.float(), equation.exact(points).view(len(shares), -1)
