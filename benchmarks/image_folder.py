@@ -69,36 +69,36 @@ def in_new_process(*arguments: str) -> tuple[float, float, str]:
 
 def time_training(folder: Path, steps: int) -> tuple[float, float]:
     """Return the seconds that a whole trial spends fetching batches, and training in all."""
-    import torch
-    from stock import trial_of
-
     from nonlin.models import resolve
-    from nonlin.study.outcome import Progress
-    from nonlin.study.recipe import PAPER
-    from nonlin.training.examples import Examples
+    from nonlin.study import Trial
+    from nonlin.tasks import TASKS
     from nonlin.training.loop import train
 
-    data = load_data(folder)
-    fit = data.training_splits()[0]
-    with Path(data.train.images.filename).open("rb") as file:
+    data, model = load_data(folder), resolve("paper-cnn")
+    task = TASKS[data.task](data, model)
+    recipe = task.recipe()
+    epochs = recipe.epoch_steps(task.examples)
+    with Path(data.train.inputs.filename).open("rb") as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     started = time.perf_counter()
-    for _ in Examples(fit, torch.device("cpu")).shuffled(PAPER, seed=0, epoch=1):
+    for _ in task.batches(recipe, seed=0, epoch=1, count=len(epochs[0])):
         pass
-    fetching = (time.perf_counter() - started) * PAPER.epochs
+    fetching = (time.perf_counter() - started) * len(epochs)
 
     times = []
 
-    def note(progress: Progress) -> None:
+    def note(share_done: float) -> None:
         times.append(time.perf_counter())
         if len(times) > steps:
             raise KeyboardInterrupt
 
+    identity = dict.fromkeys(("formula", "model_identity", "data", "data_fingerprint"), "")
+    trial = Trial(
+        task=data.task, activation="relu", model=model.name, recipe=recipe, seed=0, **identity
+    )
     with suppress(KeyboardInterrupt):
-        trial = trial_of("relu", "paper-cnn", data, PAPER)
-        train(trial, model=resolve("paper-cnn"), data=data, on_progress=note)
-    step = float(np.median(np.diff(times)))
-    return fetching, step * PAPER.steps_per_epoch(len(fit)) * PAPER.epochs
+        train(trial, model=model, data=data, on_progress=note)
+    return fetching, float(np.median(np.diff(times))) * epochs[-1].stop
 
 
 def measure(folder: Path, images: int, steps: int) -> list[float]:
