@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -53,6 +53,9 @@ def judge(
             metavar="FORMAT,...",
         ),
     ] = None,
+    spread: Annotated[
+        Literal["interval", "std"], typer.Option(help="What follows a mean in the tables.")
+    ] = "interval",
     out: Annotated[
         str | None,
         typer.Option(help="The folder for the report; by default, one under runs/.", metavar="DIR"),
@@ -73,9 +76,9 @@ def judge(
         margin=margin,
         command=shlex.join(["nonlin", *(context.obj or ["judge", file])]),
     )
-    report.print_summary(study)
-    page = report.write(study, study.folder)
+    report.print_summary(study, spread=spread)
+    page = report.write(study, spread=spread)
     print(printable(f"Report: {page}"))
     if formats:
-        files = report.export(study, formats, exported := page.parent / "export")
+        files = report.export(study, formats, exported := page.parent / "export", spread=spread)
         print(printable(f"Exported {len(files)} files to {exported}"))
