@@ -55,7 +55,8 @@ def test_a_file_that_names_no_metric_is_refused_with_what_to_add(run, tmp_path):
 
 def test_the_file_that_is_judged_is_never_overwritten(run, tmp_path):
     (tmp_path / "scores.csv").rename(tmp_path / "trials.csv")
-    status, _ = run("trials.csv", "--metric", "rmse", "--out", ".")
+    status, printed = run("trials.csv", "--metric", "rmse", "--out", ".")
+    assert "choose another folder" in printed
     assert (status, (tmp_path / "trials.csv").read_text()) == (2, TABLE)
 
 
