@@ -1,19 +1,23 @@
 import csv
 import io
 import json
+import re
+import shlex
 import subprocess
 import sys
+from dataclasses import replace
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
-from nonlin.report.comparison import compare
 from rich.console import Console
-from simulated import DIVERGED, FAILED, PENDING, Study, around
+from simulated import DIVERGED, FAILED, PENDING, ScoreStudy, Study, around
 
-from nonlin import NonlinError, load_data, report
+from nonlin import report
 from nonlin.cli.main import main
-from nonlin.report import layers, page
-from nonlin.report.figures.common import close_up
+from nonlin.report import page
+from nonlin.study import Environment
+from nonlin.study.comparison import compare
 
 
 class Text(HTMLParser):
@@ -78,17 +82,17 @@ def test_trials_csv_has_a_row_for_each_trial(eventful, tmp_path):
 
 
 def test_the_data_frame_agrees_with_the_ranking(eventful):
-    means = eventful.to_dataframe().groupby("activation").test_accuracy.mean()
+    means = report.to_dataframe(eventful).groupby("activation").test_accuracy.mean()
     ranked = compare(eventful)[0].ranked
-    assert means.to_dict() == pytest.approx({c.label: c.accuracy.mean for c in ranked})
+    assert means.to_dict() == pytest.approx({c.label: c.score.mean for c in ranked})
 
 
 def test_the_page_opens_with_the_answer_and_has_every_part(eventful, tmp_path):
     text = Text(report.write(eventful, tmp_path).read_text(encoding="utf-8")).found
-    assert text["h1"][0].startswith("gelu is better than relu by 2.00 points")
+    assert text["h1"][0].startswith("GELU is better than ReLU by 2.00 points")
     assert text["h2"] == [
         "Ranking",
-        "Differences from the baseline",
+        "Differences from ReLU",
         "Learning curves",
         "Accuracy against cost",
         "Diagnostics",
@@ -102,40 +106,28 @@ def test_the_page_opens_with_the_answer_and_has_every_part(eventful, tmp_path):
     assert not text.keys() & {"script", "img", "iframe"}
 
 
-def test_diagnostics_say_why_sigmoid_stalls(eventful):
-    (finding,) = layers.findings(layers.histories(compare(eventful)[0]))
-    assert finding.startswith("With sigmoid, 100% of the units in layer 3 (dense) end dead")
-    assert "since epoch 1: the spread of their inputs grew from 0.2 to 99.5" in finding
-    assert finding.endswith("layer 1 is 1.0e−9, against 1.0e−3 with gelu.")
-
-
-def test_inputs_that_overflowed_are_not_called_dead(study):
-    entry, outcome, where = study.add("exp(30*x)", [DIVERGED]).planned.pop()
-    sound, second, _ = outcome.initial_layers
-    broken = second.model_copy(update={"dead": 1.0, "spread": None, "gradient": None})
-    outcome = outcome.model_copy(update={"epochs": (), "initial_layers": (sound, broken)})
-    study.planned.append((entry, outcome, where))
-    found = layers.findings(layers.histories(compare(study.load())[0]))
-    assert found == ["With exp(30*x), the inputs overflow at layer 2 (conv2)."]
-
-
 @pytest.mark.parametrize(
     ("runs", "opening"),
     [
         ({"relu": [PENDING], "gelu": [PENDING]}, "No trial has a score yet."),
         ({"relu": [FAILED], "gelu": [FAILED]}, "Every trial failed."),
-        ({"relu": [FAILED], "gelu": [DIVERGED]}, "gelu reaches 10.00% test accuracy; nothing can"),
-        ({"relu": [0.5]}, "relu reaches 50.00% test accuracy; there is no other activation"),
+        ({"relu": [FAILED], "gelu": [DIVERGED]}, "The test accuracy of gelu is 10.00%; nothing"),
+        ({"relu": [0.5]}, "The test accuracy of relu is 50.00%; there is no other"),
     ],
 )
 def test_studies_with_little_to_compare(study, runs, opening):
     for name, scores in runs.items():
         study.add(name, scores)
-    results = study.load(paper=True)
-    assert Text(report.write(results).read_text("utf-8")).found["h1"][0].startswith(opening)
+    results = study.load()
+    assert (
+        Text(report.write(results).read_text("utf-8"))
+        .found["h1"][0]
+        .lower()
+        .startswith(opening.lower())
+    )
     assert opening in printed(results, width=200)
-    assert opening in results._repr_html_()
-    assert len(read_csv(results.folder / "trials.csv")) == len(results.to_dataframe())
+    assert opening in report.notebook_html(results)
+    assert len(read_csv(results.folder / "trials.csv")) == len(report.to_dataframe(results))
     assert all(path.stat().st_size for path in report.export(results, "latex,md,csv,json"))
 
 
@@ -158,8 +150,11 @@ def test_settings_past_the_budget_keep_their_tables(study, monkeypatch):
         )
     text = Text(report.write(study.load()).read_text("utf-8")).found
     assert (text["h3"].count("Ranking"), text["h3"].count("Learning curves")) == (2, 1)
-    assert text["code"].count("nonlin report --all-charts") == 1
-    assert page.page(study.load(), all_charts=True).count("<h3>Learning curves") == 2
+    assert text["code"].count("--all-charts") == 1
+    assert (
+        page.page(study.load(), all_charts=True, spread="interval").count("<h3>Learning curves")
+        == 2
+    )
     names = {
         str(p.relative_to(study.folder.path / "export")) for p in report.export(study.load(), "tex")
     }
@@ -181,7 +176,7 @@ def test_the_terminal_table_is_ranked_and_fits_80_columns(eventful, encoding):
 def test_json_and_csv_exports_carry_the_verdicts(eventful, tmp_path):
     report.export(eventful, ["JSON", ".csv"], tmp_path)
     content = json.loads((tmp_path / "results.json").read_text("utf-8"), parse_constant=pytest.fail)
-    best, verdict = content["summary"][0], eventful.verdicts["gelu"]
+    best, verdict = content["summary"][0], report.verdicts(eventful)["gelu"]
     assert (best["activation"], best["outcome"]) == ("gelu", "better")
     assert (best["difference_low"], best["difference_high"]) == verdict.interval
     assert content["summary"][-1]["test_accuracy_error"] is None
@@ -189,13 +184,6 @@ def test_json_and_csv_exports_carry_the_verdicts(eventful, tmp_path):
     examples = read_csv(tmp_path / "predictions.csv")
     assert sum(row["class"] == row["gelu, seed 1"] for row in examples) == 681
     assert len(read_csv(tmp_path / "diagnostics.csv")) == 3 * (21 * 6 + 2 * 2)
-
-
-def test_a_close_up_is_only_for_a_pack_with_stragglers():
-    assert close_up([0.2, -1.5, 0.9, -57]) == 1.5
-    assert close_up([0.1, -57]) == 1.0
-    assert close_up([1, 2, 3, 4, 5, 6]) is None
-    assert close_up([-57, -56, -58]) is None
 
 
 def test_the_command_loads_no_torch_and_can_leave_the_folder_alone(study, tmp_path):
@@ -218,7 +206,7 @@ def test_the_command_loads_no_torch_and_can_leave_the_folder_alone(study, tmp_pa
         (["--export", "latx"], "Did you mean 'latex'"),
         (["--margin", "0"], "in points"),
         (["--margin", "nan"], "in points"),
-        (["--baseline", "rleu"], "Did you mean 'relu'"),
+        (["--baseline", "rleu", "--baseline", "gelu"], "Did you mean 'relu'"),
     ],
 )
 def test_a_mistake_gets_one_line_before_anything_is_written(
@@ -229,15 +217,64 @@ def test_a_mistake_gets_one_line_before_anything_is_written(
     assert not list(tmp_path.iterdir())
 
 
-def test_a_place_that_cannot_be_written_is_named(eventful, tmp_path):
-    (tmp_path / "file").touch()
-    with pytest.raises(NonlinError, match="Cannot write"):
-        report.write(eventful, tmp_path / "file")
-
-
 def test_scores_on_validation_data_are_never_called_test_scores(tmp_path):
-    study = Study(tmp_path, data=load_data("digits", hide_test=True).name)
+    study = Study(tmp_path, scored_on="validation")
     results = study.add("relu", around(0.67)).add("gelu", around(0.69, seed=1)).load()
     words = report.write(results).read_text("utf-8").lower()
     assert "validation accuracy minus that of relu" in words
     assert not [text for text in ("test accuracy", "test example", "test-set") if text in words]
+
+
+def test_any_task_has_the_same_first_columns_and_then_its_own(tmp_path):
+    arguments = {"width": 8, "seed": "theirs", "sizes": [1, 2]}
+    study = ScoreStudy(tmp_path, "rmse").add("relu", [0.5, DIVERGED, 0.7], arguments=arguments)
+    report.write_csv(results := study.load(looks=(5, 10)))
+    first, diverged, _ = read_csv(tmp_path / "trials.csv")
+    wanted = ["metric", "val_score", "test_score", "test_rmse", "width", "argument_seed", "looks"]
+    assert [first[name] for name in wanted] == ["rmse", "0.5", "0.5", "0.5", "8", "theirs", "5 10"]
+    assert (diverged["seed"], diverged["val_score"], diverged["test_score"]) == ("1", "", "0.7")
+    assert not [name for name in first if "accuracy" in name or name == "lr"]
+    assert list(report.to_dataframe(results).columns) == list(first)
+
+
+def test_classification_keeps_the_columns_of_the_first_release(eventful, tmp_path):
+    report.write_csv(eventful, tmp_path)
+    for name in ("trials.csv", "curves.csv"):
+        then = read_csv(Path(__file__).parents[2] / "replication/table" / name)[0]
+        assert then.keys() <= read_csv(tmp_path / name)[0].keys()
+
+
+def test_scores_alone_make_a_whole_report_that_never_speaks_of_classes(tmp_path):
+    study = ScoreStudy(tmp_path, "perplexity", task="scores")
+    for name, scores in {"Theirs": [24.1, 24.3, 24.0], "Ours": [22.0, 22.3, 22.1]}.items():
+        study.add(name, scores, custom=True, seconds=None, where=Environment())
+    results = study.load(command="nonlin judge scores.csv")
+    text = Text(report.write(results).read_text("utf-8")).found
+    assert text["h2"] == ["Ranking", "Ratios to Theirs", "Run it again"]
+    assert text["code"] == ["nonlin judge scores.csv"]
+    files = report.export(results, "latex,md,csv,json,svg")
+    words = printed(results) + "".join(path.read_text("utf-8") for path in files)
+    assert not re.search("accuracy|points|test perplexity", words, re.IGNORECASE)
+
+
+def test_a_table_too_wide_for_the_terminal_loses_no_number(tmp_path):
+    study = ScoreStudy(tmp_path, "loss")
+    for size in range(8):
+        study.add("relu", [1.001 + size], arguments={"hidden_size": 2**size})
+    lines = printed(study.load(), width=40).partition("Loss against")[2].splitlines()
+    assert max(map(len, lines)) <= 40
+    cells = [cell for line in lines if line.startswith("relu") for cell in line.split()[1:]]
+    assert cells == [f"{1.001 + size:.3f}" for size in range(8)]
+
+
+def test_the_commands_on_the_page_work_as_shown(tmp_path, monkeypatch):
+    study = ScoreStudy(tmp_path / "my runs", "loss").add("relu", [1.0, 1.2]).add("x**3", [2.0, 2.1])
+    results = replace(study.load(command="nonlin compare relu"), baselines=("x**3",))
+    *_, again, fresh, export = Text(report.write(results, spread="std").read_text("utf-8")).found[
+        "code"
+    ]
+    assert (again, fresh) == ("nonlin compare relu", "nonlin compare relu --fresh")
+    monkeypatch.setattr(page, "_MOST_PANELS", 0)
+    assert run(*shlex.split(export)[2:-1], "md") == 0
+    assert "**1.100 ± 0.141** | " in (results.folder / "export/ranking.md").read_text("utf-8")
+    assert "from x" in (results.folder / "export/verdicts.md").read_text("utf-8")

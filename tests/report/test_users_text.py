@@ -10,10 +10,11 @@ import pytest
 from markdown_it import MarkdownIt
 from markupsafe import escape
 from rich.console import Console
-from simulated import Study, around
+from simulated import Study, around, equation_study
 
 from nonlin import report
 from nonlin.report.table import Column, Table
+from nonlin.study import Recipe
 
 LABELS = ["=1+1", "<b>a&amp;b</b>", "_50%_$x$", "[red]\\end{x}#~^|", "*a*--σ"]
 CLASSES = ("=cmd()", "<i>cat</i>", "$a_b$ & 5%")
@@ -29,7 +30,7 @@ def results(tmp_path_factory):
 
 
 def test_html(results):
-    for html in (report.write(results).read_text("utf-8"), results._repr_html_()):
+    for html in (report.write(results).read_text("utf-8"), report.notebook_html(results)):
         assert all(f">{escape(label)}</th>" in html for label in LABELS)
         assert not any(tag in html for tag in ("<b>", "<i>", "<data>", "<script>", "<a>"))
 
@@ -55,7 +56,7 @@ def test_spreadsheets(results, tmp_path):
         cells.update(*csv.reader(io.StringIO(path.read_text("utf-8"))))
     assert {"'=1+1", "'=cmd()", f"'{DATA}", *LABELS[1:]} <= cells
     assert not any(cell.startswith(("=", "@", "+")) for cell in cells)
-    assert list(results.to_dataframe().activation.unique()) == LABELS
+    assert list(report.to_dataframe(results).activation.unique()) == LABELS
 
 
 def test_markdown(results, tmp_path):
@@ -67,7 +68,9 @@ def test_markdown(results, tmp_path):
 def compiled(folder, files, packages="booktabs,graphicx,longtable"):
     """Return the log and the text of an article that holds these tables and figures."""
     commands = {".tex": r"\input{%s}", ".pdf": r"\noindent\includegraphics[width=\linewidth]{%s}"}
-    body = "\n\n".join(commands[path.suffix] % path.name + r"\clearpage" for path in files)
+    body = "\n\n".join(
+        commands[path.suffix] % path.relative_to(folder) + r"\clearpage" for path in files
+    )
     (folder / "main.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{{packages}}}"
         rf"\begin{{document}}{body}\end{{document}}"
@@ -88,6 +91,28 @@ def test_latex(results, tmp_path):
     assert "Overfull" not in log
     for piece in ("=1+1", "<b>a&amp;b</b>", "50%", "$x$", "[red]\\end{x}#", "*a*--σ", "<i>cat</i>"):
         assert piece in text
+
+
+@pytest.mark.heavy
+@needs_latex
+def test_ratios_tuning_sweeps_and_learned_values_compile_with_the_best_in_bold(study, tmp_path):
+    for name in ("relu2", "prelu", "leaky_relu(alpha=0.2)"):
+        for rate in (1e-5, 1e-3):
+            learned = {"block_1.act": {"alpha": [-3e-7]}} if name == "prelu" else {}
+            study.add(name, around(0.6, 2), recipe=Recipe(lr=rate), learned=learned)
+    files = report.export(equation_study(tmp_path / "pde"), "latex,pdf", tmp_path / "out/pde")
+    files += report.export(study.load(), "latex", tmp_path / "out/grid", spread="std")
+    log, text = compiled(tmp_path / "out", files)
+    assert "Overfull" not in log
+    for piece in (
+        "Ratios to Tanh",
+        "MLP on Helmholtz",
+        "Leaky ReLU (α = 0.2)",
+        "CIFAR-10",
+        "−3e−7",
+    ):
+        assert piece in text
+    assert "\\textbf{\\boldmath 0.001" in (tmp_path / "out/pde/ranking.tex").read_text("utf-8")
 
 
 @pytest.mark.heavy

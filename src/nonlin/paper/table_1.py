@@ -63,7 +63,7 @@ def beside_table_1(comparison: Comparison) -> Table:
         Column("Paper's time"): [f"{row.seconds:.2f}" for row in theirs],
     }
     note = (
-        "Ours are means over seeds, the accuracy ± half its own 95% interval, and times in nonlin. "
+        "Ours are means over seeds, the accuracy ± half its uncorrected 95% interval. "
         f"The paper gives one run each, on an unnamed GPU: {CITATION}."
     )
     return Table.of("paper", "Beside the paper's Table 1", note, cells)

@@ -46,7 +46,7 @@ def answer(analyses: list[Analysis]) -> list[str]:
     has = "has" if len(leaders) == 1 else "share"
     sentences.append(f"{listed(leaders)} {has} the best average rank, {best:.2f}.")
     sentences += _what_would_decide(
-        [pair for some in by_baseline.values() for pair in some], analyses[0]
+        [pair for some in by_baseline.values() for pair in some], analyses
     )
     return [*sentences, *_diverged(analyses), *_collapsed(analyses)]
 
@@ -81,7 +81,7 @@ def setting_answer(analysis: Analysis) -> list[str]:
         for other, against in others:
             sentences += _outcomes(f"Against {other.label}", against)
     everything = [(leader, verdict), *(pair for some in by_baseline.values() for pair in some)]
-    return [*sentences, *_what_would_decide(everything, analysis), *trouble]
+    return [*sentences, *_what_would_decide(everything, [analysis]), *trouble]
 
 
 def _without_verdicts(analysis: Analysis) -> str:
@@ -123,26 +123,30 @@ def _against_baseline(analysis: Analysis, contender: Contender, verdict: Verdict
     return f"{lead} in all {verdict.seeds} seeds, but so few seeds with no spread decide nothing."
 
 
-def _what_would_decide(judged: Judged, analysis: Analysis) -> list[str]:
-    """Advise on the first that is undecided, in a way that keeps the stated error rate."""
+def _what_would_decide(judged: Judged, analyses: list[Analysis]) -> list[str]:
+    """Advise on what is undecided, in a way that keeps the stated rate of false verdicts."""
     waiting = [(c, verdict) for c, verdict in judged if verdict.outcome == "undecided"]
-    if not waiting or analysis.study.pending:
+    study = analyses[0].study
+    if not waiting or study.pending:
         return []
-    (contender, verdict), looks = waiting[0], analysis.comparison.looks
-    if looks and (looks == (stats.SEEDS,) or any(v.next_look for _, v in waiting)):
+    if study.looks == (stats.SEEDS,) or any(verdict.next_look for _, verdict in waiting):
         return [
             "Run it again with --seeds auto: that keeps these runs, and adds seeds only for "
             "what is undecided."
         ]
+    contender, verdict = waiting[0]
     total = verdict.seeds + verdict.seeds_needed
-    if not verdict.has_spread:
+    if not any(verdict.has_spread for _, verdict in waiting):
         return [f"Run at least {max(total, stats.SEEDS)} seeds for a verdict."]
     needed = "over 1,000" if total > 1000 else f"about {total}"
     deciding = f"Deciding {contender.label} against {verdict.baseline} would take {needed} seeds"
-    if looks:
-        return [f"{deciding}, and this study stops at {looks[-1]}."]
+    if analyses[1:]:
+        deciding = "What is undecided would take more seeds, as the tables estimate"
+    if study.looks:
+        return [f"{deciding}; this study has reached its cap of {study.looks[-1]}."]
     return [
-        f"{deciding}. Fix the number first: adding seeds until a verdict appears makes false ones."
+        f"{deciding}. Choose the total first: adding seeds until a verdict appears "
+        "makes false verdicts likelier."
     ]
 
 

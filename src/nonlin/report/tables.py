@@ -71,7 +71,8 @@ def mean_note(analysis: Analysis, spread: Spread | None) -> str:
     geometric = analysis.metric.scale == "log"
     if spread == "std":
         return f"{what}: the mean over seeds ± the standard deviation."
-    doubt = " and its 95% interval" if geometric else " ± half its 95% interval"
+    interval = f"its {'uncorrected ' if _corrections(analysis) else ''}95% interval"
+    doubt = f" and {interval}" if geometric else f" ± half {interval}"
     return f"{what}: the {'geometric ' * geometric}mean over seeds{doubt if spread else ''}."
 
 
@@ -130,7 +131,8 @@ def _ranking_notes(analysis: Analysis, brief: bool) -> list[str]:
         )
     scored = analysis.metric.diverged
     if scored is not None and any(contender.diverged for contender in analysis.ranked):
-        notes.append(f"A diverged run scores {wording.score(scored, analysis.metric)}.")
+        worst = ", the worst score seen" if analysis.comparison.data.metric.diverged is None else ""
+        notes.append(f"A diverged run scores {wording.score(scored, analysis.metric)}{worst}.")
     return notes
 
 
@@ -143,7 +145,7 @@ def _finding(analysis: Analysis, contender: Contender, baseline: Contender) -> s
 
 def _verdicts(analysis: Analysis, baseline: Contender, name: str, brief: bool) -> Table:
     judged, metric, comparison = analysis.judged(baseline), analysis.metric, analysis.comparison
-    ratios = metric.scale == "log"
+    ratios = any(verdict.ratio is not None for _, verdict in judged)
     fewer_seeds = any(verdict.seeds != len(rival.scores) for rival, verdict in judged)
     cells: dict[Column, list[str]] = {
         ACTIVATION: [c.label for c, _ in judged],

@@ -36,8 +36,8 @@ def print_summary(study: StoredStudy, console: Console, spread: Spread) -> None:
     console.print()
     first, *rest = answer(analyses)
     console.print(_text(first, console, "bold"))
-    if rest:
-        console.print(_text(" ".join(rest), console))
+    for sentence in rest:
+        console.print(_text(sentence, console))
     for caution in cautions(study):
         console.print(_text(caution, console, "yellow"))
 

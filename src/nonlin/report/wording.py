@@ -106,9 +106,8 @@ def mean_with_spread(values: Collection[float], metric: Metric, spread: Spread) 
     if spread == "std":
         return f"{mean} ± {number(sample.deviation, metric)}"
     low, high = metric.average(values).interval
-    if metric.scale == "log":
-        return f"{mean} ({significant(low)} to {significant(high)})" if high < math.inf else mean
-    if low == metric.lowest or high == metric.highest:  # A ± would reach past what is possible.
+    # A ± would misstate a geometric mean's interval, or reach past what is possible.
+    if metric.scale == "log" or low == metric.lowest or high == metric.highest:
         return f"{mean} ({number(low, metric)} to {number(high, metric)})"
     return f"{mean} ± {number(sample.error, metric)}"
 
@@ -118,7 +117,7 @@ def times(ratio: float) -> str:
     if not math.isfinite(ratio):
         return "∞"
     if not 0.1 <= ratio < 10:
-        return f"{significant(ratio)}×"
+        return f"{_typeset(f'{ratio:#.3g}'.removesuffix('.'))}×"
     digits = next((d for d in range(2, _MOST_DECIMALS) if round(ratio, d) != 1), 2)
     return f"{ratio:.{digits}f}×"
 

@@ -23,6 +23,8 @@ MOST_SERIES = 10
 _LINE_HEIGHT = 0.16
 _MOST_LINES = 5
 _BLACK = len(COLOURS) - 1
+# With Tol's indigo and olive, and a brown, a study of ten has no colour twice.
+_PALETTE = (*COLOURS[:_BLACK], "#332288", "#999933", "#8c510a")
 _LARGEST = 1e100  # so that arithmetic on the axes cannot overflow
 
 Looks = dict[str, Series]
@@ -43,13 +45,18 @@ def looks_for(analyses: list[Analysis]) -> Looks:
         return {}
     baseline = analyses[0].comparison.baseline.label
     others = [label for label in analyses[0].study.labels if label != baseline]
-    coloured = (series(n) for n in range(2 * len(others)) if n % len(COLOURS) != _BLACK)
-    return {baseline: series(_BLACK), **dict(zip(others, coloured, strict=False))}
+    looks = {baseline: series(_BLACK)}
+    for index, label in enumerate(others):
+        lap, place = divmod(index, len(_PALETTE))
+        looks[label] = Series(
+            _PALETTE[place], series(lap * len(COLOURS)).dashes, series(index).marker
+        )
+    return looks
 
 
-def series_id(index: int) -> str:
-    """Return the id by which report.css finds the parts of a series in an SVG."""
-    return f"series-{index}"
+def series_id(axes: Axes, index: int) -> str:
+    """Return an SVG id for the next thing drawn, by which a page finds the parts of a series."""
+    return f"series-{index}-{axes.figure.axes.index(axes)}-{len(axes.get_children())}"
 
 
 def name(label: str, width: int = 32) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -148,12 +149,14 @@ def _leaders(panel: _Panel) -> _Panel | None:
 
 def _draw(axes: Axes, panel: _Panel, shown: list[Contender], looks: Looks) -> None:
     for contender, (x, mean, low, high) in reversed(panel.bands.items()):
-        look, gid = looks[contender.label], series_id(shown.index(contender))
-        axes.fill_between(x, low, high, color=look.colour, alpha=0.13, linewidth=0, gid=gid)
+        look, gid = looks[contender.label], partial(series_id, axes, shown.index(contender))
+        axes.fill_between(x, low, high, color=look.colour, alpha=0.13, linewidth=0, gid=gid())
         if x.size == 1:  # A band over one epoch has no width.
-            axes.vlines(x, low, high, look.colour, alpha=0.2, linewidth=12, gid=gid)
+            axes.vlines(x, low, high, look.colour, alpha=0.2, linewidth=12, gid=gid())
         every = math.ceil(x.size / 8)
-        axes.plot(x, mean, **look.line, lw=1.5, marker=look.marker, ms=4, markevery=every, gid=gid)
+        axes.plot(
+            x, mean, **look.line, lw=1.5, marker=look.marker, ms=4, markevery=every, gid=gid()
+        )
     means = np.concatenate([band.mean for band in panel.bands.values()])
     means = means[np.isfinite(means)]
     spans_orders = means.size and means.max() > _LOG_FROM_RATIO * means.min() > 0

@@ -64,7 +64,9 @@ def _chart(analysis: Analysis, baseline: Contender, looks: Looks) -> Chart:
         _draw(axes, rows, heights, metric)
         axes.hlines(edges[1:-1], 0, 1, "#eceff3", lw=0.8, transform=axes.get_yaxis_transform())
         axes.tick_params(labeltop=len(judged) > _TALL_FROM)
-        shown = [-margin, margin, *gains[abs(gains) <= within], *ends[abs(ends) <= 4 * within]]
+        near = [row for row in rows if abs(row.mean) <= within]
+        bars = [end for row in near for end in row.ends if abs(end) <= 4 * within]
+        shown = [-margin, margin, *gains[abs(gains) <= within], *bars]
         fit_axis(axes, "x", _placed(shown, metric), metric.scale == "log", 0.05)
     if reach:
         chart.set_layout_engine("constrained", wspace=0.05)
@@ -101,7 +103,7 @@ def _row(
         )
     broken = {*rival.diverged, *(baseline.diverged if verdict.paired else ())}
     ends = list(wording.possible_interval(verdict, metric))
-    if verdict.ratio_interval:
+    if verdict.ratio_interval and metric.scale == "log":
         ends = np.log(np.clip(verdict.ratio_interval, 1e-100, 1e100)).tolist()
     diverged = np.array([seed in broken for seed in seeds])
     return _Row(colour, gains, diverged, float(gains.mean()), ends if verdict.has_spread else [])

@@ -57,11 +57,11 @@ def pictures(analysis: Analysis) -> Iterator[Exhibit]:
         seeds = {seed for seed, _ in stored.values()}
         which = f"seed {min(seeds)}" if len(seeds) == 1 else "its first seed that ended"
         caption.append(
-            f"For each activation, with its {analysis.score_name} in {which}: "
-            f"{wording.in_sentence(results[0].caption).rstrip('.')}."
+            f"{wording.capitalised(results[0].caption).rstrip('.')} for each activation, "
+            f"under its {analysis.score_name}, in {which}."
         )
     if any(panel.is_map for panel in results):
-        caption.append("They share one scale of colour.")
+        caption.append("The maps share one scale of colour.")
     if len(stored) > _MOST_PICTURES:
         caption.append(f"Only the best {_MOST_PICTURES} are shown.")
     if len(results) < min(len(stored), _MOST_PICTURES) or (data and not original):
@@ -118,6 +118,7 @@ def _chart(original: _Panel | None, results: list[_Panel]) -> Chart:
 
 def _show(axes: Axes, panel: _Panel, colours: str, scale: Normalize | None) -> AxesImage:
     axes.set_axis_off()
+    axes.set_anchor("N")  # Centred in a taller cell, it would be left no room for its title.
     axes.set_title(panel.title, size=9.5, loc="center")
     if not panel.is_map or scale is None:
         return axes.imshow(panel.values, interpolation="none")

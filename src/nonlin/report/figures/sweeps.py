@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -38,14 +39,14 @@ def _exhibit(sweep: Sweep, name: str, looks: Looks) -> Exhibit:
     lines = dict(list(sweep.lines.items())[:_MOST_LINES])
     handles, heights = [], []
     for index, points in enumerate(lines.values()):
-        look, gid = looks[points[0].contender.label], series_id(index)
+        look, gid = looks[points[0].contender.label], partial(series_id, axes, index)
         at = sorted(points, key=lambda point: places[repr(point.value)])
         x = [places[repr(point.value)] for point in at]
         runs = [plotted(list(point.contender.scores.values()), metric) for point in at]
         means = plotted([p.contender.score.mean for p in at], metric)
         low, high = [own.min() for own in runs], [own.max() for own in runs]
-        axes.fill_between(x, low, high, color=look.colour, alpha=0.13, linewidth=0, gid=gid)
-        axes.plot(x, means, **look.line, marker=look.marker, gid=gid)
+        axes.fill_between(x, low, high, color=look.colour, alpha=0.13, linewidth=0, gid=gid())
+        axes.plot(x, means, **look.line, marker=look.marker, gid=gid())
         handles.append(line_handle(look))
         heights += [*low, *high]
     for contender in sweep.references:

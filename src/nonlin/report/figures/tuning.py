@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 from matplotlib.axes import Axes
 
@@ -59,18 +60,22 @@ def _draw(axes: Axes, name: str, found: list[Search], looks: Looks) -> None:
     for index, search in enumerate(found):
         if name not in search.names:
             continue
-        look, gid, metric = looks[search.contender.label], series_id(index), search.metric
+        look, gid, metric = (
+            looks[search.contender.label],
+            partial(series_id, axes, index),
+            search.metric,
+        )
         profile = search.profile(name)
         tried += profile
         scores = plotted(list(profile.values()), metric)
-        axes.plot(list(profile), scores, **look.line, lw=1.5, marker=look.marker, ms=4, gid=gid)
+        axes.plot(list(profile), scores, **look.line, lw=1.5, marker=look.marker, ms=4, gid=gid())
         if (chosen := search.chosen.get(name)) in profile:
             ring = {"marker": "o", "ms": 11, "mfc": "none", "mew": 1.4, "color": look.colour}
-            axes.plot(chosen, plotted(profile[chosen], metric), gid=gid, **ring)
+            axes.plot(chosen, plotted(profile[chosen], metric), gid=gid(), **ring)
         if broken := [value for value, score in profile.items() if math.isnan(score)]:
             inset = 0.02 + 0.025 * index
             edge = [inset if metric.better == "higher" else 1 - inset] * len(broken)
             where = axes.get_xaxis_transform()
-            axes.plot(broken, edge, "x", color=look.colour, transform=where, gid=gid)
+            axes.plot(broken, edge, "x", color=look.colour, transform=where, gid=gid())
     fit_axis(axes, "x", tried, log=min(tried) > 0)
     axes.set_xlabel(literal(setting_title(name), 40, lines=1))
