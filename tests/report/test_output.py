@@ -165,9 +165,7 @@ def test_settings_past_the_budget_keep_their_tables(study, monkeypatch):
 def test_the_terminal_table_is_ranked_and_fits_80_columns(eventful, encoding):
     lines = printed(eventful, encoding=encoding).replace("|", " ").splitlines()
     assert max(map(len, lines)) <= 80
-    ranked = [
-        line.split()[1:3] for line in lines if line[:2].strip().isdigit() and "." in line[:30]
-    ]
+    ranked = [line.split()[1:3] for line in lines if re.match(r"\d  ", line)]
     assert [name for name, _ in ranked] == ["gelu", "Mine", "relu", "x**3", "sigmoid"]
     assert ranked[0][1] == "69.12"
     assert not any(mark in line for line in lines for mark in "…?")
