@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from nonlin.catalogue import Activation as Activation
     from nonlin.catalogue import get as get
     from nonlin.catalogue import names as names
+    from nonlin.data import encode_rows as encode_rows
     from nonlin.data import load_data as load_data
     from nonlin.nn import parameter_groups as parameter_groups
     from nonlin.paper import reproduce as reproduce
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Activation": "catalogue",
     "compare": "api",
+    "encode_rows": "data",
     "get": "catalogue",
     "judge": "scores",
     "load": "api",
