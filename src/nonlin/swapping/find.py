@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import count
 
 import torch
@@ -92,11 +91,10 @@ class _Search:
         if calls and all(method.reached and not method.obstacle for method in users):
             turns = sorted({call.turn for call in calls})
             groups = [[call for call in calls if call.turn == turn] for turn in turns]
-        sites = [
-            self._site(owner, calls[0].kind if calls else kind, calls, name) for calls in groups
-        ]
+        sites = [self._site(owner, each[0].kind if each else kind, each, name) for each in groups]
         for site in sites:
             site.first = None if site is sites[0] else sites[0]
+            # A call with more arguments has to be rewritten, which its method may not allow.
             unusual = [call.method.obstacle for call in site.calls if not call.is_bare]
             if any(call.kind != site.kind or not call.certain for call in site.calls):
                 site.obstacle = "it works in place at some calls and not at others"
@@ -108,6 +106,7 @@ class _Search:
     def _functional_sites(self, owner: nn.Module, calls: list[Call]) -> Iterator[Site]:
         sites: dict[object, Site] = {}
         for call in calls:
+            # Unfamiliar arithmetic is worth naming only if a layer follows it.
             is_faint = not call.certain and call.kind.name not in ACTIVATIONS
             if call.attribute or (is_faint and self._after(call) is not Role.HIDDEN):
                 continue
@@ -142,12 +141,12 @@ class _Search:
         self, owner: nn.Module, methods: list[Method], calls: list[Call]
     ) -> list[Site]:
         """Sites for the activations that the owner's code mentions but does not plainly call."""
-        found = dict.fromkeys(
-            (replace(kind, inplace=False), role, why)
-            for kind, role, why in self._mentions.in_module(owner, methods, calls)
-        )
-        path = self._paths[owner]
-        return [Site(path, kind, owner, role=role, obstacle=why) for kind, role, why in found]
+        sites = {}
+        for kind, where, why, in_loss in self._mentions.in_module(owner, methods, calls):
+            role, obstacle = Role.LOSS if in_loss else Role.UNKNOWN, f"in {where}: {why}"
+            site = Site(self._paths[owner], kind, owner, role=role, obstacle=obstacle)
+            sites[kind.name, role, obstacle] = site
+        return list(sites.values())
 
 
 def _certain_role(site: Site) -> Role | None:

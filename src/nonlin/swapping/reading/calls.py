@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from types import FunctionType
 
+from torch import nn
+
+from nonlin.swapping.internals import children
 from nonlin.swapping.kinds import kind_of, kind_of_class
 from nonlin.swapping.names import ACTIVATIONS, Kind, kind_named
 from nonlin.swapping.reading.expressions import (
@@ -126,7 +129,7 @@ def _as_call(method: Method, node: ast.expr, held: dict[str, Kind]) -> Call | No
     if defining is not node:
         kind = kind_of_class(callee) if isinstance(callee, type) else None
     else:
-        kind = held.get(name) if method.names_a_member(node.func) else kind_of(callee)
+        kind = held.get(name) if _is_held_by_a_module(method, node.func) else kind_of(callee)
     if kind is None:
         return None
     inplace = _inplace_argument(method, defining, callee)
@@ -142,6 +145,14 @@ def _operand(call: ast.Call) -> ast.expr | None:
     if {None, "out"} & keywords.keys() or any(isinstance(arg, ast.Starred) for arg in call.args):
         return None
     return call.args[0] if call.args else keywords.get("input", keywords.get("x"))
+
+
+def _is_held_by_a_module(method: Method, callee: ast.expr) -> bool:
+    """Whether this is like `self.block.act`, which is replaced where it is held."""
+    if not isinstance(callee, ast.Attribute):
+        return False
+    holder = method.resolve(callee.value)
+    return isinstance(holder, nn.Module) and callee.attr in {*vars(holder), *children(holder)}
 
 
 def _inplace_argument(method: Method, call: ast.Call, callee: object) -> object:

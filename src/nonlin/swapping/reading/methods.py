@@ -72,15 +72,6 @@ class Method:
                 return name
         return None
 
-    def names_a_member(self, node: ast.AST) -> bool:
-        """Whether this is like `self.block.act`, which is found in the module that holds it."""
-        if not isinstance(node, ast.Attribute):
-            return False
-        holder = self.resolve(node.value)
-        return isinstance(holder, nn.Module) and (
-            node.attr in internals.children(holder) or node.attr in vars(holder)
-        )
-
     def is_in_loop(self, node: ast.AST) -> bool:
         parent = self.parents.get(node)
         return isinstance(parent, ast.For | ast.While) or bool(parent and self.is_in_loop(parent))
@@ -88,35 +79,27 @@ class Method:
 
 def methods_of(module: nn.Module) -> list[Method]:
     """The methods that neither PyTorch nor nonlin wrote, starting with `forward`."""
-    classes = type(module).__mro__
+    versions: dict[str, list[FunctionType]] = {}  # Each method, then those that it overrides.
+    for cls in type(module).__mro__:
+        for name, value in vars(cls).items() if cls not in (nn.Module, object) else ():
+            if inspect.isfunction(value) and inspect.isfunction(inspect.unwrap(value)):
+                versions.setdefault(name, []).append(value)
     reached: dict[FunctionType, str] = {}
-    pending = [(name, _lookup(classes, name)) for name in ("__call__", "forward")]
+    pending = [("__call__", 0), ("forward", 0)]
     while pending:
-        name, function = pending.pop()
-        if function is None or function in reached:
-            continue
-        reached[function] = name
-        names = names_in(function)
-        pending += [(name, _lookup(classes, name)) for name in names]
-        if (home := closure_of(inspect.unwrap(function)).get("__class__")) in classes:
-            above = classes[classes.index(home) + 1 :]
-            pending += [(name, _lookup(above, name)) for name in names]
-    others = {
-        function: name
-        for name in _defined_names(type(module))
-        if (function := _lookup(classes, name)) and function not in reached
-    }
+        name, age = pending.pop()
+        for function in versions.get(name, [])[age : age + 1]:
+            if function not in reached:
+                reached[function], used = name, names_in(function)
+                pending += [(other, 0) for other in used]
+                if "super" in used:  # It may call the versions that its class overrides.
+                    pending += [(other, age + 1 if other == name else 1) for other in used]
+    others = {found[0]: name for name, found in versions.items() if not name.startswith("__")}
     walks_children = any(internals.WAYS_TO_LIST_CHILDREN & {*names_in(f)} for f in reached)
     return [
-        Method(
-            module,
-            name,
-            inspect.unwrap(function),
-            function in reached,
-            _why_fixed(module, name, function, walks_children),
-        )
-        for function, name in (reached | others).items()
-        if not is_builtin(inspect.unwrap(function))
+        Method(module, name, inner, f in reached, _why_fixed(module, name, f, walks_children))
+        for f, name in (reached | others | reached).items()
+        if not is_builtin(inner := inspect.unwrap(f))
     ]
 
 
@@ -153,23 +136,10 @@ def names_in(function: FunctionType) -> dict[str, None]:
     return dict.fromkeys(name for code in codes for name in code.co_names)
 
 
-def place(function: FunctionType, line: int | None) -> str:
+def place(function: FunctionType, line: int | None = None) -> str:
     """Where to look, as in "forward (model.py:12)"."""
-    return f"{function.__name__} ({PurePath(function.__code__.co_filename).name}:{line})"
-
-
-def _defined_names(cls: type) -> list[str]:
-    bases = [base for base in cls.__mro__[:-1] if not is_builtin(base)]
-    return [name for base in bases for name in vars(base) if not name.startswith("__")]
-
-
-def _lookup(classes: tuple[type, ...], name: str) -> FunctionType | None:
-    home = next((cls for cls in classes if name in vars(cls)), None)
-    function = None if home in (None, nn.Module) else vars(home)[name]
-    is_plain = isinstance(function, FunctionType) and isinstance(
-        inspect.unwrap(function), FunctionType
-    )
-    return function if is_plain else None
+    code = function.__code__
+    return f"{function.__name__} ({PurePath(code.co_filename).name}:{line or code.co_firstlineno})"
 
 
 def _why_fixed(module: nn.Module, name: str, function: FunctionType, walks_children: bool) -> str:
