@@ -8,9 +8,10 @@ from nonlin.nn.execution import execution
 from nonlin.nn.layers import Dropout
 
 
-@given(st.lists(st.integers(1, 9), max_size=5), st.sampled_from([0.1, 0.25, 0.5, 1.0]))
-def test_both_engines_drop_the_same_elements(shape, rate):
-    x, upstream = torch.randn(shape, requires_grad=True), torch.randn(shape)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@given(shape=st.lists(st.integers(0, 9), max_size=5), rate=st.sampled_from([0.1, 0.25, 0.5, 1.0]))
+def test_both_engines_drop_the_same_elements(dtype, shape, rate):
+    x, upstream = torch.randn(shape, dtype=dtype, requires_grad=True), torch.randn(shape)
     with execution("reference"):
         expected = gradients(Dropout(rate), x, upstream)
     for ours, theirs in zip(gradients(Dropout(rate), x, upstream), expected, strict=True):

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from llvmlite import binding as llvm
@@ -26,10 +27,7 @@ def generate(write_body: Callable[[Lanes], None]) -> bytes:
     # A context of its own, since LLVM frees constants and types only with their context.
     with llvm.create_context() as context, llvm.parse_assembly(str(module), context) as parsed:
         parsed.verify()
-        options = llvm.create_pipeline_tuning_options(speed_level=3)
-        options.slp_vectorization = False  # kernels choose their own vectors
-        passes = llvm.create_pass_builder(machine, options)
-        passes.getModulePassManager().run(parsed, passes)
+        _optimise(parsed, machine)
         return bytes(machine.emit_object(parsed))
 
 
@@ -41,6 +39,18 @@ def load(object_file: bytes) -> Callable[[int], None]:
     function = ctypes.CFUNCTYPE(None, ctypes.c_int64)(engine.get_function_address(_NAME))
     vars(function)["owner"] = engine, object_file
     return function
+
+
+def _optimise(module: Any, machine: Any) -> None:
+    options = llvm.create_pipeline_tuning_options(speed_level=3)
+    options.slp_vectorization = False  # kernels choose their own vectors
+    pass_builder = llvm.create_pass_builder(machine, options)
+    passes = pass_builder.getModulePassManager()
+    passes.run(module, pass_builder)
+    # llvmlite's `close` inherits the wrong method, and leaks about 100 KB a kernel.
+    with suppress(AttributeError):
+        llvm.newpassmanagers.NewPassManager._dispose(passes)
+        passes.detach()
 
 
 def _target_machine() -> Any:

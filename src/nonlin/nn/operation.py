@@ -1,14 +1,14 @@
 """How a pair of kernels joins autograd. Every backward kernel is reached through here."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
 from nonlin.nn.kernel_gate import uses_kernels
-from nonlin.nn.torch_internals import backward_reaches
+from nonlin.nn.torch_internals import backward_reaches, quick_apply
 
 Outputs: TypeAlias = tuple[Tensor, *tuple[Tensor | None, ...]]
 Gradients: TypeAlias = tuple[Tensor | None, ...]
@@ -24,11 +24,11 @@ class Operation(ABC):
     saves_inputs = True
 
     def __call__(self, *inputs: Tensor | None) -> Tensor:
-        self.saving = torch.is_grad_enabled() and any(
-            tensor is not None and tensor.requires_grad for tensor in inputs
-        )
-        if self.saving:
-            return _Recorded.apply(self, *inputs)  # type: ignore[no-untyped-call, no-any-return]
+        if torch.is_grad_enabled():
+            for tensor in inputs:
+                if tensor is not None and tensor.requires_grad:
+                    self.saving = True
+                    return _record(self, *inputs)
         return self.forward(*inputs)[0]
 
     @abstractmethod
@@ -95,7 +95,10 @@ class _Recorded(torch.autograd.Function):
             gradients = operation.differentiable_backward(upstream, *saved[: len(wanted)])
         else:
             gradients = operation.backward(upstream, *saved)
-        return None, *(g if w else None for g, w in zip(gradients, wanted, strict=True))
+        return None, *[g if w else None for g, w in zip(gradients, wanted, strict=True)]
+
+
+_record: Callable[..., Tensor] = quick_apply(_Recorded)
 
 
 def _as_in_forward(ctx: Any) -> tuple[list[Tensor | None], bool]:

@@ -64,6 +64,11 @@ def backward_reaches(node: torch.autograd.graph.Node) -> bool:
         return True
 
 
+def quick_apply(function: type[torch.autograd.Function]) -> Callable[..., Any]:
+    """`function.apply` without its Python wrapper, which only serves `torch.func`."""
+    return getattr(super(torch.autograd.Function, function), "apply", function.apply)
+
+
 def ragged_dim(jagged: Tensor) -> int:
     return getattr(jagged, "_ragged_idx", 1)
 

@@ -17,7 +17,6 @@ from nonlin.kernels.buffers import Buffer, Reads, Writes
 from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.vector.flow import loop, when
 from nonlin.kernels.vector.lanes import Lanes, greater, lesser, where
-from nonlin.kernels.vector.machine import REGISTERS
 from nonlin.kernels.vector.memory import Pointer, scratch
 
 _WORKING = {"bfloat16": "float32", "float32": "float32", "float64": "float64"}
@@ -111,7 +110,7 @@ def _parts(size: int) -> int:
 
 def _width(code: Code, table: Pointer) -> int:
     """Several registers at a time fill each other's waits, unless parameters need them."""
-    return table.width * (1 if code.parameters else REGISTERS // 8)
+    return table.width * (1 if code.parameters else 4)
 
 
 def _vectors(

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, fx, nn
 
 from nonlin.kernels.network.dropout import Mask, scrambled
+from nonlin.nn.derived import working_dtype
 from nonlin.nn.kernel_gate import is_ordinary, only_runs, uses_kernels
 from nonlin.nn.layers.images import channels_last
 from nonlin.nn.layers.stock import as_stock
@@ -46,11 +47,11 @@ def masked(x: Tensor, mask: Mask) -> Tensor:
     positions = torch.arange(x.numel(), dtype=torch.int32, device=x.device)
     kept: Tensor = scrambled(positions, *mask.keys) >= mask.threshold
     kept = kept.view(x.movedim(1, -1).shape).movedim(-1, 1) if x.ndim == 4 else kept.view(x.shape)
-    return x * (kept.to(x.dtype) * mask.scale)
+    return (x * (kept.to(working_dtype(x)) * mask.scale)).to(x.dtype)
 
 
 def _drop(x: Tensor, mask: Mask) -> Tensor:
-    suits = uses_kernels(x) and x.dtype is torch.float32
+    suits = uses_kernels(x) and x.dtype is not torch.float64
     return _Masking(mask)(x) if suits else masked(x, mask)
 
 
@@ -65,10 +66,10 @@ class _Masking(Operation):
         return masked(x, self.mask)
 
     def forward(self, x: Tensor) -> Outputs:
-        dense = channels_last(x) if x.ndim == 4 else x.contiguous()
+        dense = (channels_last(x) if x.ndim == 4 else x.contiguous()).float()
         out = torch.empty_like(dense)
         self.mask.apply(dense, out, x.numel())
-        return (out,)
+        return (out.to(x.dtype),)
 
     def backward(self, upstream: Tensor) -> Gradients:
         return self.forward(upstream)
