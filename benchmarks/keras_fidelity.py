@@ -12,7 +12,6 @@ import json
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -23,22 +22,28 @@ from timing import print_table
 
 from nonlin.data import Dataset, load_data
 from nonlin.models import resolve
-from nonlin.study.recipe import PAPER
-from nonlin.training.classifier import Classifier, Task, build
-from nonlin.training.examples import Batch, Examples
+from nonlin.streams import CPU
+from nonlin.tasks.classification import Classification
+from nonlin.tasks.examples import Examples
+from nonlin.tasks.predictor import Predictor
+from nonlin.tasks.recipes import RECIPES
+from nonlin.tasks.task import Batch
+from nonlin.training.building import built
 from nonlin.training.optimizer import Optimizer
-from nonlin.training.streams import CPU
 
+PAPER = RECIPES["paper"]
 ACTIVATIONS = ("relu", "spline")
 STEPS = 20
 
 
-def untrained(activation: str, data: Dataset, seed: int) -> Classifier:
+def untrained(activation: str, data: Dataset, seed: int) -> Predictor:
     trial = trial_of(activation, "paper-cnn", data, PAPER).with_changes(seed=seed)
-    return build(trial, resolve(trial.model), None, Task.of(data))
+    task = Classification(data, resolve(trial.model))
+    with built(trial, Classification, task.model, None, task.ports) as predictor:
+        return predictor
 
 
-def our_losses(classifier: Classifier, batches: list[Batch], dtype: torch.dtype) -> list[float]:
+def our_losses(classifier: Predictor, batches: list[Batch], dtype: torch.dtype) -> list[float]:
     network = classifier.network.to(dtype).eval()  # turns dropout off, and nothing else
     optimizer, losses = Optimizer(network, PAPER), []
     for step, (images, labels) in enumerate(batches):
@@ -50,7 +55,7 @@ def our_losses(classifier: Classifier, batches: list[Batch], dtype: torch.dtype)
 
 
 def keras_losses(
-    python: str, start: Classifier, batches: list[Batch], dtype: str
+    python: str, start: Predictor, batches: list[Batch], dtype: str
 ) -> dict[str, list[list[float]]]:
     """For each activation: the losses from these weights and, in float32, from nudged ones."""
     keras_axes = {1: (0,), 2: (1, 0), 4: (2, 3, 1, 0)}
@@ -65,7 +70,7 @@ def keras_losses(
 
 
 def gaps(python: str, data: Dataset, seed: int, dtype: str) -> Iterator[tuple[object, ...]]:
-    batches = list(islice(Examples(data.train, CPU).shuffled(PAPER, seed, epoch=1), STEPS))
+    batches = list(Examples(data.train, CPU).shuffled(PAPER, seed, epoch=1, count=STEPS))
     runs = keras_losses(python, untrained("relu", data, seed), batches, dtype)
     for name, (theirs, *nudged) in runs.items():
         ours = our_losses(untrained(name, data, seed), batches, getattr(torch, dtype))

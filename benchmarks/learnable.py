@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from timing import as_a_worker, best_of_each, print_table
 
 import nonlin
-from nonlin.models.paper import paper_cnn
+from nonlin.models.cnn import paper_cnn
 from nonlin.nn import penalty
 from nonlin.study.recipe import Recipe
 from nonlin.training.optimizer import Optimizer

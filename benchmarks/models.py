@@ -19,7 +19,7 @@ from timing import as_a_worker, geometric_mean, print_table
 
 from nonlin.data import Dataset, load_data
 from nonlin.models import resolve
-from nonlin.study.recipe import named_recipe
+from nonlin.tasks.classification import Classification
 from nonlin.training.loop import train
 
 ACTIVATIONS = ("relu", "gelu", "spline")
@@ -38,7 +38,7 @@ def noise(steps: int) -> Dataset:
 
 
 def rivals(activation: str, model: str, data: Dataset) -> list[Callable[[], object]]:
-    recipe = named_recipe(resolve(model).recipe, data).with_values(epochs=1, batch_size=BATCH)
+    recipe = Classification(data, resolve(model)).recipe().with_values(epochs=1, batch_size=BATCH)
     return [
         partial(train, trial_of(activation, model, data, recipe), model=resolve(model), data=data),
         partial(stock_trial, activation, model, data, recipe),

@@ -63,7 +63,7 @@ def main() -> None:
 
     keras = step_times([arguments.python, arguments.keras, "--steps", "60"])
     with tempfile.TemporaryDirectory() as folder:
-        warm_up = ("--seeds=1", "--epochs=1", "--subset=1000")  # compiles the kernels
+        warm_up = ("--seeds=1", "--epochs=1", "--subset=1000", "--no-tune")  # compiles the kernels
         timed_command("compare", *keras, *warm_up, out=Path(folder, "warm"))
         out = arguments.out or Path(folder, "study")
         seconds, records = timed_command("reproduce", "--seeds=1", out=out)

@@ -8,12 +8,11 @@ from torch import Tensor, nn
 
 from nonlin.data import Dataset
 from nonlin.models import resolve
-from nonlin.models.spec import input_shape
 from nonlin.nn.custom import Function
 from nonlin.nn.execution import execution
 from nonlin.nn.layers import Dropout
-from nonlin.study.recipe import Recipe
-from nonlin.study.trial import Trial
+from nonlin.study import Recipe, Trial
+from nonlin.tasks.classification import Classification
 
 
 def spline(x: Tensor) -> Tensor:
@@ -22,9 +21,11 @@ def spline(x: Tensor) -> Tensor:
 
 def trial_of(activation: str, model: str, data: Dataset, recipe: Recipe) -> Trial:
     return Trial(
+        task=data.task,
         activation=activation,
+        formula=activation,
         model=model,
-        model_identity=resolve(model).identity,
+        model_identity=model,
         data=data.name,
         data_fingerprint=data.fingerprint,
         recipe=recipe,
@@ -35,9 +36,8 @@ def trial_of(activation: str, model: str, data: Dataset, recipe: Recipe) -> Tria
 def stock_network(activation: str, model: str, data: Dataset) -> nn.Module:
     """Channels-last, with PyTorch's activation and dropout. Run it in the reference engine."""
     function = spline if activation == "spline" else getattr(F, activation.replace("swish", "silu"))
-    network = resolve(model).build(
-        lambda *_, **__: Function(function), input_shape(data), len(data.classes)
-    )
+    input_shape, classes, _ = Classification(data, resolve(model)).ports
+    network = resolve(model).build(lambda *_, **__: Function(function), input_shape, len(classes))
     for path, module in list(network.named_modules()):
         if isinstance(module, Dropout):
             network.set_submodule(path, nn.Dropout(module.p))

@@ -20,9 +20,9 @@ from nonlin.runner.local import LocalWorker
 from nonlin.runner.messages import Progress
 
 def receive(worker, usual=LocalWorker.receive):
-    if isinstance(news := usual(worker), Progress):
+    if isinstance(event := usual(worker), Progress):
         os._exit(42)
-    return news
+    return event
 
 LocalWorker.receive = receive
 main()

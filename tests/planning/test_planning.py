@@ -140,6 +140,7 @@ def test_paths_in_a_file_start_from_its_folder(tmp_path):
         ("--no-tune --tune-budget 3", "turned off"),
         ("--seeds 3 --seeds 4", "--seeds is given 2 times"),
         ("--seeds 3 --max-seeds 9", "caps seeds=auto"),
+        ("--max-seeds 100", "5 to 40"),
         ("--epochs 1 --steps 5", "only one"),
         ("--task txt", "Did you mean 'text'"),
         ("--task pde", "helmholtz and burgers"),
@@ -242,7 +243,6 @@ def test_what_the_user_leaves_open_is_tuned(settings, tuned):
         ({"seeds": 5}, 5, None),
         ({"seeds": " Auto"}, 5, (5, 10, 20, 40)),
         ({"max_seeds": 12}, 5, (5, 10, 12)),
-        ({"seeds": "auto", "max_seeds": 3}, 3, (3,)),
     ],
 )
 def test_the_default_seeds_are_the_first_look_and_a_count_is_a_fixed_design(settings, seeds, looks):

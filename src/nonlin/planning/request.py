@@ -89,8 +89,11 @@ def _seeds(seeds: Any, most: Any) -> dict[str, Any]:
     automatic = isinstance(seeds, str) and seeds.strip().lower() == "auto"
     if most is not None and not (seeds is None or automatic):
         raise NonlinError("max_seeds caps seeds=auto, so it cannot go with a number of seeds.")
-    if most is not None and not (str(most).isdecimal() and int(most) >= 2):
-        raise NonlinError(f"max_seeds cannot be {most!r}. Give a count of 2 or more.")
+    first, *_, last = stats.looks()
+    if most is not None and not (str(most).isdecimal() and first <= int(most) <= last):
+        raise NonlinError(
+            f"max_seeds cannot be {most!r}. Give {first} to {last}, or a number of seeds."
+        )
     if seeds is None or automatic:
         looks = stats.looks(int(most) if most else None if automatic else stats.SEEDS)
         return {"seeds": list(range(looks[0])), "looks": looks}
