@@ -1,16 +1,18 @@
 """Rebuild the tables and figures of docs/replication.md from the results stored here.
 
 A table stands between the marks `<!-- STUDY/TABLE -->` and `<!-- end -->`, and a figure is linked
-as `figures/STUDY-FIGURE.svg`. Both are named as `nonlin report --export` names them.
+as `figures/STUDY-FIGURE.svg`. They are named as `nonlin report --export` names them, except that
+the table `scores` joins the ranking to the verdicts.
 """
 
 import re
-import shutil
-import tempfile
 from pathlib import Path
 
 import nonlin
-from nonlin import report
+from nonlin.report import exports, tables
+from nonlin.report.analysis import Analysis, analyse
+from nonlin.report.names import as_printed
+from nonlin.report.table import ACTIVATION, Column, Table
 
 HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs" / "replication.md"
@@ -18,35 +20,39 @@ TABLE = re.compile(r"(<!-- (\w+)/(\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 FIGURE = re.compile(r"\(figures/(\w+)-(\w+)\.svg\)")
 
 
-def untimed(ranking: str) -> str:
-    """Keep name and accuracy. Only the times of `table` were taken on a quiet machine."""
-    rows = (line.split("|")[2:4] for line in ranking.splitlines() if line.startswith("|"))
-    return "".join(f"|{'|'.join(cells)}|\n" for cells in rows)
+def scores(analysis: Analysis) -> str:
+    """Leave out the times: only those of the study `table` were taken on a quiet machine."""
+    ranked, (verdicts,) = analysis.ranked, tables.verdicts(analysis, brief=True)
+    accuracy = tables.means([c.scores.values() for c in ranked], analysis.metric, "interval")
+    cells = {ACTIVATION: [c.label for c in ranked], Column("Accuracy (%)"): accuracy}
+    judged = {row[0]: row for row in verdicts.rows}
+    for index, column in enumerate(verdicts.columns):
+        if column.heading in ("Difference", "95% interval", "Verdict") and len(ranked[0].runs) > 1:
+            cells[column] = [judged[c.label][index] if c.label in judged else "" for c in ranked]
+    rows, _caption = Table.of("scores", "", "", cells).markdown().split("\n\n")
+    return rows + "\n"
 
 
-def with_tables(text: str, exports: Path) -> str:
-    for study in {match[2] for match in TABLE.finditer(text)}:
-        report.export(nonlin.load(HERE / study), "markdown", exports / study)
-
-    def table(match: re.Match[str]) -> str:
-        markdown = (exports / match[2] / f"{match[3]}.md").read_text("utf-8")
-        return match[1] + (untimed(markdown) if match[3] == "ranking" else markdown) + match[4]
-
-    return TABLE.sub(table, text)
+def table(study: str, name: str) -> str:
+    (analysis,) = analyse(as_printed(nonlin.load(HERE / study)))
+    if name == "scores":
+        return scores(analysis)
+    return next(found for found in analysis.extra_tables() if found.name == name).markdown()
 
 
-def draw_figures(text: str, exports: Path) -> None:
-    figures = FIGURE.findall(text)
-    for study in {study for study, _ in figures}:
-        report.export(nonlin.load(HERE / study), "svg", exports / study)
-    for study, name in figures:
-        shutil.copy(
-            exports / study / f"{name}.svg", PAGE.parent / "figures" / f"{study}-{name}.svg"
-        )
+def with_tables(page: str) -> str:
+    return TABLE.sub(lambda mark: mark[1] + table(mark[2], mark[3]) + mark[4], page)
+
+
+def draw_figures(page: str) -> None:
+    wanted = FIGURE.findall(page)
+    for study in dict(wanted):
+        drawn = exports.files(nonlin.load(HERE / study), {"svg"}, "interval")
+        for name in (name for of, name in wanted if of == study):
+            (PAGE.parent / "figures" / f"{study}-{name}.svg").write_bytes(drawn[f"{name}.svg"])
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        page = with_tables(PAGE.read_text("utf-8"), Path(folder))
-        PAGE.write_text(page, "utf-8")
-        draw_figures(page, Path(folder))
+    rebuilt = with_tables(PAGE.read_text("utf-8"))
+    PAGE.write_text(rebuilt, "utf-8")
+    draw_figures(rebuilt)

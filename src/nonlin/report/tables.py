@@ -103,7 +103,7 @@ def overall(analyses: list[Analysis]) -> Table:
         Column("Wins"): [str(standing.wins) for standing in ranks.values()],
     }
     found = [pair for each in complete for pair in each.verdicts[each.baseline.label].items()]
-    tally = Counter((label, verdict.outcome) for label, verdict in found)
+    tally: Counter[tuple[str, str]] = Counter((label, verdict.outcome) for label, verdict in found)
     judged = {label for label, _ in found}
     for outcome in OUTCOMES:
         cells[Column(outcome.capitalize())] = [

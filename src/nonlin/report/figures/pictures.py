@@ -122,7 +122,8 @@ def _show(axes: Axes, panel: _Panel, colours: str, scale: Normalize | None) -> A
     axes.set_title(panel.title, size=9.5, loc="center")
     if not panel.is_map or scale is None:
         return axes.imshow(panel.values, interpolation="none")
-    return axes.imshow(np.maximum(panel.values, scale.vmin), colours, scale, interpolation="none")
+    values = np.maximum(panel.values, scale.vmin or 0)  # A logarithmic scale has no place for 0.
+    return axes.imshow(values, colours, scale, interpolation="none")
 
 
 def _own_scale(panel: _Panel) -> tuple[str, Normalize]:

@@ -70,8 +70,8 @@ def _draw(axes: Axes, name: str, found: list[Search], looks: Looks) -> None:
         scores = plotted(list(profile.values()), metric)
         axes.plot(list(profile), scores, **look.line, lw=1.5, marker=look.marker, ms=4, gid=gid())
         if (chosen := search.chosen.get(name)) in profile:
-            ring = {"marker": "o", "ms": 11, "mfc": "none", "mew": 1.4, "color": look.colour}
-            axes.plot(chosen, plotted(profile[chosen], metric), gid=gid(), **ring)
+            score = plotted(profile[chosen], metric)
+            axes.plot(chosen, score, "o", ms=11, mfc="none", mew=1.4, c=look.colour, gid=gid())
         if broken := [value for value, score in profile.items() if math.isnan(score)]:
             inset = 0.02 + 0.025 * index
             edge = [inset if metric.better == "higher" else 1 - inset] * len(broken)
