@@ -3,11 +3,11 @@
 import shlex
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from nonlin.text import printable
+from nonlin.cli.reporting import Export, Spread, checked_formats, finish
 
 
 def _column(holds: str) -> typer.models.OptionInfo:
@@ -46,16 +46,8 @@ def judge(
     activation_column: Annotated[str | None, _column("the activations")] = None,
     seed_column: Annotated[str | None, _column("the seeds")] = None,
     score_column: Annotated[str | None, _column("the scores")] = None,
-    export: Annotated[
-        list[str] | None,
-        typer.Option(
-            help="Also write these: latex, markdown, csv, json, pdf, svg, png or all.",
-            metavar="FORMAT,...",
-        ),
-    ] = None,
-    spread: Annotated[
-        Literal["interval", "std"], typer.Option(help="What follows a mean in the tables.")
-    ] = "interval",
+    export: Export = None,
+    spread: Spread = "interval",
     out: Annotated[
         str | None,
         typer.Option(help="The folder for the report; by default, one under runs/.", metavar="DIR"),
@@ -64,10 +56,9 @@ def judge(
     """Judge your own scores, and write the tables and figures that a study gets."""
     from nonlin import report
     from nonlin.files import user_path
-    from nonlin.report.exports import chosen_formats
     from nonlin.scores import Columns, Units, study_of
 
-    formats = chosen_formats(export) if export else None
+    formats = checked_formats(export)
     units = Units(metric, better, chance=chance, percent=percent or None)
     columns = Columns(activation_column, seed_column, score_column)
     study = replace(
@@ -76,9 +67,4 @@ def judge(
         margin=margin,
         command=shlex.join(["nonlin", *(context.obj or ["judge", file])]),
     )
-    report.print_summary(study, spread=spread)
-    page = report.write(study, spread=spread)
-    print(printable(f"Report: {page}"))
-    if formats:
-        files = report.export(study, formats, exported := page.parent / "export", spread=spread)
-        print(printable(f"Exported {len(files)} files to {exported}"))
+    finish(study, report.write(study, spread=spread), formats, spread)

@@ -1,22 +1,16 @@
 """The command that turns stored results into tables and figures."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from nonlin.text import printable
+from nonlin.cli.reporting import Export, Spread, checked_formats, finish
 
 
 def report(
     folder: Annotated[str, typer.Argument(help="A study's folder; the study may be unfinished.")],
-    export: Annotated[
-        list[str] | None,
-        typer.Option(
-            help="Also write these: latex, markdown, csv, json, pdf, svg, png or all.",
-            metavar="FORMAT,...",
-        ),
-    ] = None,
+    export: Export = None,
     out: Annotated[
         str | None, typer.Option(help="Write here, and leave the study's folder as it is.")
     ] = None,
@@ -31,10 +25,7 @@ def report(
             "a ratio, or else the score's own unit."
         ),
     ] = None,
-    spread: Annotated[
-        Literal["interval", "std"],
-        typer.Option(help="What follows a mean: half its 95% interval, or the standard deviation."),
-    ] = "interval",
+    spread: Spread = "interval",
     everything: Annotated[
         bool, typer.Option("--all", help="Include the trials that earlier commands left there.")
     ] = False,
@@ -44,20 +35,16 @@ def report(
 ) -> None:
     """Write report.html, tables and figures from a study's stored results."""
     from nonlin import load, report
-    from nonlin.report.exports import chosen_formats
 
-    formats = chosen_formats(export) if export else None
+    formats = checked_formats(export)
     results = load(folder, everything=everything)
     results = replace(
         results,
         baselines=tuple(baseline or results.baselines),
         margin=results.margin if margin is None else margin,
     )
-    report.print_summary(results, spread=spread)
-    page = report.write(results, out, all_charts=all_charts, spread=spread)
-    print(printable(f"Report: {page}"))
-    if formats:
-        files = report.export(results, formats, exported := page.parent / "export", spread=spread)
-        print(printable(f"Exported {len(files)} files to {exported}"))
-    else:
+    finish(
+        results, report.write(results, out, all_charts=all_charts, spread=spread), formats, spread
+    )
+    if not formats:
         print("For LaTeX, Markdown, CSV, JSON and figure files, add --export all.")

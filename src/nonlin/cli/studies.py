@@ -10,11 +10,11 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from nonlin.api import file_settings
+from nonlin.cli.reporting import Export, checked_formats, finish
 from nonlin.driver.launch import dry_run as list_trials
 from nonlin.driver.launch import launch
 from nonlin.errors import NonlinError
 from nonlin.paper import paper_settings, paper_tables
-from nonlin.text import printable
 from nonlin.usercode.references import read_values
 
 
@@ -47,14 +47,6 @@ Workers = Annotated[int | None, _option("Running", "Trials at once; by default, 
 Device = Annotated[str, _option("Running", "auto, cpu, cuda, cuda:N or mps.")]
 Ray = Annotated[str | None, _option("Running", "Run on this Ray cluster.", metavar="ADDRESS")]
 Quiet = Annotated[bool, _option("Running", "Show no progress.", "--quiet")]
-Export = Annotated[
-    Words,
-    _option(
-        "Study",
-        "Also write these: latex, markdown, csv, json, pdf, svg, png or all.",
-        metavar="FORMAT,...",
-    ),
-]
 
 _NOT_SETTINGS = ("dry_run", "export", "workers", "device", "ray", "quiet")
 _FLAGS = ("fresh", "keep_models", "skip_unreadable", "hide_test")
@@ -245,10 +237,7 @@ def _carry_out(settings: dict[str, Any], context: typer.Context) -> None:
     if options["dry_run"]:
         print(*list_trials(settings), sep="\n")
         return
-    if formats := options["export"]:
-        from nonlin.report.exports import chosen_formats
-
-        formats = chosen_formats(formats)
+    formats = checked_formats(options["export"])
     # The command that goes on with a study must not start it afresh.
     command = shlex.join(["nonlin", *(word for word in context.obj if word != "--fresh")])
     usual = signal.signal(signal.SIGTERM, _terminate)
@@ -257,16 +246,7 @@ def _carry_out(settings: dict[str, Any], context: typer.Context) -> None:
         results = launch(settings, command, paper_tables, **where, progress=not options["quiet"])
     finally:
         signal.signal(signal.SIGTERM, usual)
-
-    from rich.console import Console
-
-    from nonlin import report
-
-    report.print_summary(results, Console())
-    print(printable(f"Report: {results.folder / 'report.html'}"))
-    if formats:
-        files = report.export(results, formats)
-        print(printable(f"Exported {len(files)} files to {results.folder / 'export'}"))
+    finish(results, results.folder / "report.html", formats)
     if results.failed:
         raise typer.Exit(1)
 
