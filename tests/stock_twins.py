@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 import nonlin
 from nonlin.nn import layers
+from nonlin.nn.jets import activate_jet
 
 # Both rise steeply, so that a pooling window's winner is clear wherever its inputs differ.
 FIXED = "x + tanh(x)"
@@ -54,6 +55,24 @@ class Gate(nn.Module):
         return self.activation(a) * b
 
 
+class Jet(nn.Module):
+    """x + tanh(x) with its two slopes and the second derivative along the first."""
+
+    def __init__(self, in_kernels):
+        super().__init__()
+        self.bias = nn.Parameter(torch.ones(19))
+        self.activation = module(FIXED) if in_kernels else None
+
+    def forward(self, jet):
+        if self.activation:
+            return activate_jet(self.activation, jet, self.bias, curved=1)
+        x = jet[0] + self.bias
+        tanh = x.tanh()
+        first, second = 2 - tanh**2, -2 * tanh * (1 - tanh**2)
+        bent = second * jet[1] ** 2 + first * jet[3]
+        return torch.stack([x + tanh, first * jet[1], first * jet[2], bent])
+
+
 def module(spec, channels=None):
     return nonlin.get(spec).module(channels)
 
@@ -81,6 +100,7 @@ TWINS = {
     "learned": ((2, 5, 3, 7), lambda: (module(LEARNED, 5), PlusTanh(5))),
     "swiglu": ((3, 10, 7), lambda: (nonlin.get("silu").gated(channel_dim=1), Gate(nn.SiLU()))),
     "learned gate": ((9, 10), lambda: (nonlin.get(LEARNED).gated(5, 1), Gate(PlusTanh(5)))),
+    "jet": ((4, 5, 19), lambda: (Jet(in_kernels=True), Jet(in_kernels=False))),
     "dropout": ((2, 5, 3, 7), lambda: (layers.Dropout(0.25), Masked(0.25))),
     "linear": ((17, 1024), lambda: both("Linear", 1024, 128)),
     "linear on tokens": ((5, 27, 128), lambda: both("Linear", 128, 128, bias=False)),

@@ -7,8 +7,10 @@ from PIL import Image
 from trials import build, task_for
 
 from nonlin import NonlinError, load_data
+from nonlin.nn.execution import execution
 from nonlin.study import Recipe
 from nonlin.tasks.equations import EQUATIONS
+from nonlin.tasks.jets import jet_by_autograd, jet_through
 from nonlin.tasks.pde import _solved_grid
 
 
@@ -24,8 +26,31 @@ def inside(equation, count=2000):
 
 def test_the_exact_solution_satisfies_its_residual_and_a_wrong_one_does_not(equation):
     points = inside(equation)
-    assert equation.residual(equation.exact, points).abs().max() < 1e-6
-    assert equation.residual(lambda p: 1.01 * equation.exact(p), points).abs().max() > 1e-3
+    jet = jet_by_autograd(equation.exact, points, equation.curved)
+    assert equation.residual(jet, points).abs().max() < 1e-6
+    assert equation.residual(1.01 * jet, points).abs().max() > 1e-3
+
+
+@pytest.mark.parametrize(
+    "activation", ["tanh", "x + sin(x)^2", "x * sigmoid(b*x); b=learn(1, per_channel=True)"]
+)
+def test_carrying_derivatives_forward_gives_the_loss_and_gradients_of_autograd(
+    equation, activation
+):
+    task, recipe = task_for(equation), Recipe(frequency=3.0, batch_size=37)
+    model = build(activation, "mlp(width=19)", task.ports, task="pde", recipe=recipe)
+    batch = next(task.batches(recipe, 0, 1, 1))
+
+    def loss_and_gradients(engine):
+        with execution(engine):
+            loss = task.loss(model, batch, recipe)["loss"]
+            assert (jet_through(model.network, torch.ones(4, 1, 2), 1) is None) == (
+                engine != "fast"
+            )
+            return loss, torch.autograd.grad(loss, list(model.parameters()))
+
+    fast, reference = map(loss_and_gradients, ("fast", "reference"))
+    torch.testing.assert_close(fast, reference, rtol=1e-4, atol=1e-5)
 
 
 def test_any_network_meets_the_exact_solution_on_the_boundary(equation):

@@ -22,6 +22,8 @@ class Equation(ABC):
     """Raised when the equation changes, so that stored trials are not reused."""
     corners: ClassVar[tuple[tuple[float, float], tuple[float, float]]]
     axes: ClassVar[str]
+    curved: ClassVar[int]
+    """The Laplacian is taken over this many of the coordinates, from the first."""
     task: ClassVar[str] = "pde"
 
     @property
@@ -33,12 +35,16 @@ class Equation(ABC):
         return f"{self.word}-{self.revision}" + "-hidden" * self.test_hidden
 
     @abstractmethod
-    def constrained(self, points: Tensor, free: Tensor) -> Tensor:
-        """Turn a network's values into ones that meet the boundary and initial conditions."""
+    def freedom(self, points: Tensor) -> Tensor:
+        """A factor on the network's values, which is zero wherever a condition fixes u."""
+
+    def fixed(self, points: Tensor) -> Tensor:
+        """What is then added, to meet the boundary and initial conditions."""
+        return points.new_zeros(len(points))
 
     @abstractmethod
-    def residual(self, u: Callable[[Tensor], Tensor], points: Tensor) -> Tensor:
-        """How far `u` is from satisfying the equation at each point, which requires a gradient."""
+    def residual(self, jet: Tensor, points: Tensor) -> Tensor:
+        """How far u is from satisfying the equation, given its value, slopes and Laplacian."""
 
     @abstractmethod
     def exact(self, points: Tensor) -> Tensor: ...
@@ -50,17 +56,16 @@ class Helmholtz(Equation):
     word = "helmholtz"
     corners = (0.0, 0.0), (1.0, 1.0)
     axes = "x down, y across"
+    curved = 2
     k = 4 * math.pi
 
-    def constrained(self, points: Tensor, free: Tensor) -> Tensor:
+    def freedom(self, points: Tensor) -> Tensor:
         x, y = (4 * points * (1 - points)).unbind(1)
-        return free * x * y
+        return x * y
 
-    def residual(self, u: Callable[[Tensor], Tensor], points: Tensor) -> Tensor:
-        value = u(points)
-        u_x, u_y = _gradient(value, points)
-        laplacian = _gradient(u_x, points)[0] + _gradient(u_y, points)[1]
-        return laplacian / self.k**2 + value + self.exact(points.detach())
+    def residual(self, jet: Tensor, points: Tensor) -> Tensor:
+        u, _, _, laplacian = jet.unbind()
+        return laplacian / self.k**2 + u + self.exact(points)
 
     def exact(self, points: Tensor) -> Tensor:
         x, y = torch.sin(self.k * points).unbind(1)
@@ -73,17 +78,20 @@ class Burgers(Equation):
     word = "burgers"
     corners = (-1.0, 0.0), (1.0, 1.0)
     axes = "x down, time across"
+    curved = 1
     viscosity = 0.01 / math.pi
     _NODES = 128
 
-    def constrained(self, points: Tensor, free: Tensor) -> Tensor:
+    def freedom(self, points: Tensor) -> Tensor:
         x, t = points.unbind(1)
-        return free * t * (1 - x * x) - torch.sin(math.pi * x)
+        return t * (1 - x * x)
 
-    def residual(self, u: Callable[[Tensor], Tensor], points: Tensor) -> Tensor:
-        value = u(points)
-        u_x, u_t = _gradient(value, points)
-        return u_t + value * u_x - self.viscosity * _gradient(u_x, points)[0]
+    def fixed(self, points: Tensor) -> Tensor:
+        return -torch.sin(math.pi * points[:, 0])
+
+    def residual(self, jet: Tensor, points: Tensor) -> Tensor:
+        u, u_x, u_t, u_xx = jet.unbind()
+        return u_t + u * u_x - self.viscosity * u_xx
 
     def exact(self, points: Tensor) -> Tensor:
         """The Cole-Hopf solution, whose two integrals are taken by Gauss-Hermite quadrature."""
@@ -95,7 +103,3 @@ class Burgers(Equation):
 
 
 EQUATIONS: dict[str, Callable[..., Equation]] = {kind.word: kind for kind in (Helmholtz, Burgers)}
-
-
-def _gradient(values: Tensor, points: Tensor) -> tuple[Tensor, ...]:
-    return torch.autograd.grad(values.sum(), points, create_graph=True)[0].unbind(1)

@@ -14,6 +14,7 @@ from nonlin.stats import Metric, metric_named
 from nonlin.streams import Stream, generator
 from nonlin.study import Picture, Recipe
 from nonlin.tasks.equations import EQUATIONS, Equation
+from nonlin.tasks.jets import jet_by_autograd, jet_through, product_rule
 from nonlin.tasks.pictures import grey_map
 from nonlin.tasks.predictor import Ports, Predictor
 from nonlin.tasks.task import Batch, Evaluation, HeldOut, Task
@@ -21,6 +22,7 @@ from nonlin.tasks.task import Batch, Evaluation, HeldOut, Task
 _TEST_SIDE = 101
 _VALIDATION_SIDE = 50
 _PROBED_POINTS = 32
+_POINTS_PREPARED_AT_ONCE = 16_384
 
 
 class Solution(Predictor):
@@ -43,7 +45,17 @@ class Solution(Predictor):
         return (examples - self.centre) / self.reach
 
     def forward(self, examples: Tensor) -> Tensor:
-        return self.equation.constrained(examples, self.network_output(examples)[:, 0])
+        free = self.network_output(examples)[:, 0]
+        return free * self.equation.freedom(examples) + self.equation.fixed(examples)
+
+    def jet(self, points: Tensor, conditions: Tensor) -> Tensor:
+        """The value, slopes and Laplacian. `conditions` is what `PDE.batches` gives for them."""
+        inputs = points.new_zeros(4, *points.shape)
+        inputs[0], inputs[1:3] = self.network_input(points), torch.diag(1 / self.reach)[:, None]
+        free = jet_through(self.network, inputs, self.equation.curved)
+        if free is None:
+            return jet_by_autograd(self, points, self.equation.curved)
+        return (conditions[:, :4] * free).sum(1) + conditions[:, 4]
 
 
 class PDE(Task[Equation, Solution]):
@@ -82,14 +94,17 @@ class PDE(Task[Equation, Solution]):
 
     def batches(self, recipe: Recipe, seed: int, epoch: int, count: int) -> Iterator[Batch]:
         draws = generator(seed, Stream.ORDER, epoch)
-        return (self._points(draws, recipe.batch_size) for _ in range(count))
+        size = recipe.batch_size
+        at_once = max(1, _POINTS_PREPARED_AT_ONCE // size)
+        for done in range(0, count, at_once):
+            points, conditions = self._points(draws, size * min(at_once, count - done))
+            yield from zip(torch.split(points, size), torch.split(conditions, size, 2), strict=True)
 
     def probe(self) -> Batch:
         return self._points(generator(0, Stream.MEASUREMENT), _PROBED_POINTS)
 
     def loss(self, model: Solution, batch: Batch, recipe: Recipe) -> dict[str, Tensor]:
-        points = batch[0].detach().requires_grad_()
-        return {"loss": self.data.residual(model, points).square().mean()}
+        return {"loss": self.data.residual(model.jet(*batch), batch[0]).square().mean()}
 
     def evaluate(self, model: Solution, split: HeldOut) -> Evaluation:
         errors, exact = self._errors(model, split)
@@ -108,10 +123,15 @@ class PDE(Task[Equation, Solution]):
         return _solved_grid(self.data, "val" if self.data.test_hidden else split)
 
     def _points(self, draws: np.random.Generator, count: int) -> Batch:
-        """Points anywhere in the domain, where the residual should be zero."""
-        low, high = self.data.corners
-        points = torch.from_numpy(draws.uniform(low, high, (count, 2)).astype(np.float32))
-        return points.to(self.device), torch.zeros(count, device=self.device)
+        """Points anywhere in the domain, and how the conditions change a network's jet there."""
+        equation = self.data
+        drawn = draws.uniform(*equation.corners, (count, 2)).astype(np.float32)
+        points = torch.from_numpy(drawn).to(self.device)
+        freedom, fixed = (
+            jet_by_autograd(function, points, equation.curved).detach()
+            for function in (equation.freedom, equation.fixed)
+        )
+        return points, torch.cat([product_rule(freedom, equation.curved), fixed[:, None]], 1)
 
 
 @cache

@@ -25,6 +25,13 @@ class Linear(nn.Linear):
         return as_stock(self, partial(nn.functional.linear, weight=weight, bias=bias), x)
 
 
+def dense(x: Tensor, weight: Tensor) -> Tensor:
+    """`Linear` as a function, without a bias."""
+    if uses_float32_kernels(x, weight) and _suits(x, weight, None):
+        return _Dense()(x.contiguous(), weight, None)
+    return nn.functional.linear(x, weight)
+
+
 def _suits(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
     if weight.ndim != 2:
         return False
