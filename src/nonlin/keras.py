@@ -3,7 +3,7 @@
 Import this before loading a Keras model that uses nonlin: Keras itself imports nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -24,6 +24,13 @@ def apply(f: Activation, x: Any) -> Any:
     if isinstance(x, keras.KerasTensor):
         return ActivationLayer(f)(x)
     return _differentiable(f.formula.frozen(), ops.convert_to_tensor(x), [])
+
+
+def redo(result: Any, is_needed: Any, slower: Callable[..., Any], *inputs: Any) -> Any:
+    """Take the marked elements from the slower function, which runs only if there are any."""
+    return ops.cond(
+        ops.any(is_needed), lambda: ops.where(is_needed, slower(*inputs), result), lambda: result
+    )
 
 
 def config_of(f: Activation) -> dict[str, Any]:

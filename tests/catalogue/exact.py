@@ -196,6 +196,7 @@ REFERENCES = {
     ),
     "sigmoid": (sig, bell),
     "silu": swish(1),
+    "sinc": (mp.sinc, lambda x: (mp.cos(x) - mp.sinc(x)) / x),
     "sine": (mp.sin, mp.cos),
     "smelu": between(-1, 1, ZERO, (lambda x: (x + 1) ** 2 / 4, lambda x: (x + 1) / 2), IDENTITY),
     "snake": snake(1),

@@ -43,7 +43,7 @@ def test_code_to_copy(name):
         slope = copied[f"{name}_derivative"](argument)
         np.testing.assert_allclose(slope.tolist(), f.derivative(x.tolist()), rtol=1e-12)
     value.sum().backward()
-    assert torch.equal(x.grad, slope)
+    torch.testing.assert_close(x.grad, slope, rtol=1e-12, atol=1e-15)
 
 
 def test_no_two_entries_share_a_name():
@@ -72,7 +72,7 @@ def test_no_two_entries_share_a_name():
         ("0.5*relu + 0.5*tanh", "0.5*relu(x) + 0.5*tanh(x)"),
         ("2*elu(-x)", "2*(-x if -x > 0 else exp(-x) - 1)"),
         ("2*swish(x, beta=learn(2))", "2*(x*sigmoid(beta*x)); beta=learn(2)"),
-        ("a*snake(x, a); a=learn(1)", "a*(x + sin(a*x)^2/a); a=learn(1, low=0.001)"),
+        ("a*snake(x, a); a=learn(1)", "a*sine_ripple(x, a); a=learn(1, low=0.001)"),
     ],
 )
 def test_spellings(typed, spec):

@@ -36,9 +36,10 @@ def test_splines_and_their_derivatives_are_scipys(name, knots, span):
     coefficients = random.normal(size=len(f.parameters))
     assert len(coefficients) == knots + DEGREES[name] - 1
     functions, x = f.formula.functions("numpy", "float64"), random.uniform(-2, 2, 200) * span
-    for order in range(3):
+    curvature = f.formula.derivative().functions("numpy", "float64").slope
+    for order, function in enumerate([functions.value, functions.slope, curvature]):
         expected = reference(coefficients, DEGREES[name], span, x, order)
-        assert_allclose(functions[order](x, *coefficients), expected, atol=1e-9)
+        assert_allclose(function(x, *coefficients), expected, atol=1e-9)
     basis = [reference(unit, DEGREES[name], span, x) for unit in np.eye(len(coefficients))]
     assert_allclose(functions.gradients(x, *coefficients)[1:], basis, atol=1e-9)
 

@@ -12,7 +12,6 @@ from pytest import approx
 import nonlin
 from nonlin import NonlinError
 from nonlin.catalogue.properties import gain_of
-from nonlin.catalogue.properties.breaks import GUARDS
 from nonlin.catalogue.properties.traits import stored, traits_of
 from nonlin.formula.operators import OPERATORS
 
@@ -335,10 +334,12 @@ def test_every_operator_that_can_break_has_a_guard():
     smooth = (
         "add sub mul neg fma pi square and or where exp expm1 sin cos atan sinh cosh tanh "
         "sech sech2 asinh erf erfc sigmoid softplus normal_cdf normal_pdf hypot1 isru "
-        "squareplus tanh_shrink"
+        "squareplus tanh_shrink erf_softplus"
     )
     splines = {name for name in OPERATORS if "bspline" in name}
-    assert OPERATORS.keys() - GUARDS.keys() - splines == set(smooth.split())
+    assert {name for name, row in OPERATORS.items() if not row.breaks} - splines == set(
+        smooth.split()
+    )
 
 
 def test_stored_traits_are_current():

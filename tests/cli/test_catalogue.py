@@ -72,6 +72,8 @@ def test_show_keeps_a_label_as_text(run):
 def test_show_can_print_only_what_is_to_be_pasted(run):
     exec(run("show", "relu2", "--only", "numpy"), names := {})
     assert names["relu2_derivative"](3) == 6
+    exec(run("show", "prelu", "--only", "module"), names)
+    assert names["Prelu"]().alpha.tolist() == [0.25]
     assert run("show", "x^2", "--only", "LaTeX") == "f(x) = x^{2}\nf'(x) = 2\\,x\n"
 
 
@@ -94,7 +96,7 @@ def test_a_formula_may_start_with_a_minus(run, tmp_path):
     [
         ("list --family gates", "gated"),
         ("show gleu", "gelu"),
-        ("show relu --only jax", "numpy, torch or latex"),
+        ("show relu --only jax", "numpy, torch, module or latex"),
         ("show relu --onyl numpy", "--onyl"),
         ("plot relu --out a.jpg", ".png"),
         ("plot relu --spam 1 2", "--spam"),

@@ -1,11 +1,11 @@
 """Random formulas: printing, rewriting, differentiating and every back end keep their meaning."""
 
-import math
 import pickle
 
 import numpy as np
 import pytest
 import torch
+from formula import reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,6 +17,7 @@ from nonlin.kernels.activation import elementwise
 
 PARAMETERS = {"a": 1.25, "b": Parameter("b", 0.75)}
 POINTS = np.array([-2.31, -1.17, -0.43, 0.29, 0.83, 1.61, 2.73])
+HARD_POINTS = [-100.0, 0.0, 100.0]
 CONDITIONS = ("lt", "le", "gt", "ge")
 NUMERIC = [
     row
@@ -78,7 +79,15 @@ def assert_close(results, expected):
 def test_printing_then_parsing_gives_the_same_formula(formula):
     assert parse(formula.text) == pickle.loads(pickle.dumps(formula)) == formula
     assert parse(formula.derivative().text) == formula.derivative()
-    assert formula.latex.count("{") == formula.latex.count("}")
+
+
+@settings(max_examples=150)
+@given(formulas)
+def test_the_latex_reads_back_as_the_same_function(formula):
+    for each in formula, formula.derivative():
+        back = parse(f"{each.latex}; a=1.25; b=0.75")
+        for x in tame_points(each).tolist():
+            assert as_written(back.tree, x) == pytest.approx(as_written(each.tree, x), 1e-7, 1e-9)
 
 
 @settings(max_examples=150)
@@ -93,15 +102,32 @@ def test_values_are_as_written_and_derivatives_match_differences(formula):
         for derivative, (dx, db) in zip(derivatives, [(1e-6, 0), (0, 1e-6)], strict=True):
             right = (as_written(formula.tree, x + dx, 0.75 + db) - written) / 1e-6
             left = (written - as_written(formula.tree, x - dx, 0.75 - db)) / 1e-6
-            if math.isfinite(derivative) and abs(right - left) < 1e-3:  # no kink here
+            if abs(right - left) < 1e-3:  # no kink here
                 assert derivative == pytest.approx((left + right) / 2, rel=1e-5, abs=1e-6)
+
+
+@settings(max_examples=100)
+@given(formulas)
+def test_what_is_truly_finite_is_finite_at_zero_and_far_from_it(formula):
+    for x in HARD_POINTS:
+        value, slope = reference.around(formula.tree, x=x, a=1.25, b=0.75)
+        if not abs(value) < 1e30:
+            continue
+        _, partial = reference.around(formula.tree, "b", x=x, a=1.25, b=0.75)
+        for dtype in torch.float32, torch.float64:
+            functions = formula.functions("torch", str(dtype).removeprefix("torch."))
+            arguments = torch.tensor([x], dtype=dtype), torch.tensor(0.75, dtype=dtype)
+            results = functions.value(*arguments), *functions.gradients(*arguments)
+            for result, right in zip(results, (value, slope, partial), strict=True):
+                assert np.isfinite(float(result)) or not abs(right) < 1e30, (x, dtype, right)
 
 
 @pytest.mark.parametrize("row", [row for row in NUMERIC if row.arity], ids=lambda row: row.name)
 def test_each_operators_rule(row):
     arguments = [parse(text).tree for text in ("0.7*x + 0.1", "x^2", "1.5 - x")][: row.arity]
     formula = Formula(apply(row.name, *arguments))
-    value, slope, curvature, _ = formula.functions("scalar", "float64")
+    value, slope, _ = formula.functions("scalar", "float64")
+    curvature = formula.derivative().functions("scalar", "float64").slope
     for x in 0.4, 1.1:
         assert slope(x) == pytest.approx((value(x + 1e-6) - value(x - 1e-6)) / 2e-6, abs=1e-7)
         assert curvature(x) == pytest.approx((slope(x + 1e-6) - slope(x - 1e-6)) / 2e-6, abs=1e-7)

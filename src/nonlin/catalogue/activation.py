@@ -6,7 +6,7 @@ called, so that looking a function up waits for none of them.
 
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from numbers import Real
@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING, Any
 from nonlin.catalogue import arrays
 from nonlin.catalogue.definition import Definition
 from nonlin.catalogue.families import DEFINITIONS, FAMILY_OF
-from nonlin.catalogue.standalone import standalone_code
 from nonlin.errors import NonlinError, suggest
 from nonlin.formula import Formula, Parameter, Value, parse
+from nonlin.formula.divisors import with_safe_divisors
 from nonlin.formula.parameters import assignment, initial
+from nonlin.formula.printing import to_text
 from nonlin.formula.statements import checked_label
 from nonlin.formula.tree import ZERO
 
@@ -162,7 +163,7 @@ class Activation:
         merged = {**self._values, **{name: _value(name, value) for name, value in values.items()}}
         if definition:
             return Activation.named(definition, merged)
-        return Activation(Formula(self.formula.tree, merged))
+        return Activation(with_safe_divisors(Formula(self.formula.tree, merged)))
 
     def with_label(self, label: str) -> "Activation":
         labelled = object.__new__(type(self))
@@ -170,9 +171,27 @@ class Activation:
         labelled._label = checked_label(label)
         return labelled
 
-    def code(self, target: str = "numpy") -> str:
-        """Stand-alone "numpy" or "torch" source for the function and its derivative."""
-        return standalone_code(self.formula, self.name or "activation", target)
+    def code(
+        self, target: str = "numpy", learned: Mapping[str, Sequence[float]] | None = None
+    ) -> str:
+        """Stand-alone source: "numpy" or "torch" functions, or a "module" that trains.
+
+        A module starts at any `learned` values, as a trained one's `learned_values()` gives them.
+        """
+        from nonlin.catalogue import standalone
+
+        name = self.name or "activation"
+        if target == "module":
+            title, summary = name.title().replace("_", ""), to_text(self.equation.written_out.tree)
+            return standalone.module_code(
+                self.formula, title, f"f(x) = {summary}", learned or {}, self.random_slopes
+            )
+        if target not in ("numpy", "torch"):
+            raise NonlinError(f"Stand-alone code is 'numpy', 'torch' or 'module', not {target!r}.")
+        if learned:
+            raise NonlinError("Only the 'module' code takes learned values.")
+        write = standalone.numpy_code if target == "numpy" else standalone.torch_code
+        return write(self.formula, name)
 
     @property
     def properties(self) -> "Properties":
@@ -187,11 +206,13 @@ class Activation:
 
         return plot([self], path, **options)
 
-    def module(self, channels: int | None = None, channel_dim: int = 1) -> "ActivationModule":
+    def module(
+        self, channels: int | None = None, channel_dim: int = 1, *, inplace: bool = False
+    ) -> "ActivationModule":
         """A new `torch.nn.Module`, with learned parameters of its own."""
         from nonlin.nn import ActivationModule
 
-        return ActivationModule(self, channels, channel_dim)
+        return ActivationModule(self, channels, channel_dim, inplace=inplace)
 
     def gated(self, channels: int | None = None, channel_dim: int = -1) -> "Gated":
         """A new module that computes f(a)·b, as in SwiGLU."""

@@ -16,8 +16,6 @@ from nonlin.formula.tree import symbols_in
 # A formula's text, or a function that picks it from the parameters' values.
 Text: TypeAlias = str | Callable[[Mapping[str, Value]], str]
 
-_MARGIN = 1e-3  # how near zero training may take a parameter that must not reach it
-
 
 @dataclass(frozen=True)
 class Definition:
@@ -60,9 +58,7 @@ class Definition:
             raise NonlinError(f"{self.name} needs {needs}, but has {given}.")
         for name in self.nonzero:
             if isinstance(value := values[name], Parameter):
-                margin = min(_MARGIN, abs(value.initial) / 2)
-                bounds = (margin, math.inf) if value.initial > 0 else (-math.inf, -margin)
-                values[name] = value.within(*bounds)
+                values[name] = value.away_from(0)
         return {
             name: replace(value, name=name) if isinstance(value, Parameter) else value
             for name, value in values.items()

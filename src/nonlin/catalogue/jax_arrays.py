@@ -21,6 +21,13 @@ def evaluate(formula: Formula, x: Any, order: int) -> Any:
     return _differentiable(formula)(x)
 
 
+def redo(result: Any, is_needed: Any, slower: Callable[..., Any], *inputs: Any) -> Any:
+    """Take the marked elements from the slower function, which runs only if there are any."""
+    return jax.lax.cond(
+        is_needed.any(), lambda: jnp.where(is_needed, slower(*inputs), result), lambda: result
+    )
+
+
 @lru_cache(maxsize=1024)
 def _differentiable(formula: Formula) -> Callable[[Any], Any]:
     def value(x: Any) -> Any:

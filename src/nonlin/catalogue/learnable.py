@@ -12,11 +12,11 @@ from nonlin.catalogue.activation import Activation
 from nonlin.catalogue.families import LIBRARY
 from nonlin.errors import NonlinError, suggest
 from nonlin.formula import Formula, Parameter, Value
+from nonlin.formula.lexer import tokenize
 from nonlin.formula.operators import plain
 from nonlin.formula.printing import number_text
 from nonlin.formula.reader import read
 from nonlin.formula.statements import lone_call
-from nonlin.formula.tokens import tokenize
 
 MAX_KNOTS = 129
 

@@ -7,6 +7,7 @@ from nonlin.catalogue.families import DEFINITIONS, LIBRARY
 from nonlin.catalogue.learnable import KINDS, LEARNABLE, ready_made
 from nonlin.errors import NonlinError
 from nonlin.formula import Value
+from nonlin.formula.divisors import with_safe_divisors
 from nonlin.formula.reader import read
 from nonlin.formula.statements import as_name, check_length, on_one_line
 
@@ -48,4 +49,4 @@ def _from_text(text: str) -> Activation:
         return Activation.named(DEFINITIONS[called], values, reading.label or typed)
     if not reading.formula.tree.varies:
         raise NonlinError(f"The formula {typed[:60]!r} does not depend on x.")
-    return Activation(reading.formula, reading.label or typed)
+    return Activation(with_safe_divisors(reading.formula), reading.label or typed)

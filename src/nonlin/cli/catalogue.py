@@ -68,7 +68,7 @@ def show(
     activation: Annotated[str, typer.Argument(help="A name or a formula.")],
     only: Annotated[
         str | None,
-        typer.Option(help="Print only this, to pipe or paste.", metavar="numpy|torch|latex"),
+        typer.Option(help="Print only this, to pipe or paste.", metavar="numpy|torch|module|latex"),
     ] = None,
 ) -> None:
     """Show a function's equation, derivative, properties and code."""
@@ -82,10 +82,12 @@ def show(
             print(f.code("numpy"), end="")
         case "torch" | "pytorch":
             print(f.code("torch"), end="")
+        case "module":
+            print(f.code("module"), end="")
         case "latex":
             print(*latex_equations(f), sep="\n")
         case _:
-            raise NonlinError(f"--only takes numpy, torch or latex, not {only!r}.")
+            raise NonlinError(f"--only takes numpy, torch, module or latex, not {only!r}.")
 
 
 def plot(
@@ -186,6 +188,6 @@ def _describe(f: "Activation") -> None:
     if f.differences:
         console.print("\nIn other frameworks", style="bold")
         console.print("\n".join(f.differences))
-    console.print(Text.assemble(("\nNumPy", "bold"), ("  (for PyTorch, add --only torch)", "dim")))
+    console.print(Text.assemble(("\nNumPy", "bold"), ("  (for PyTorch, add --only module)", "dim")))
     code = Syntax("", "python", theme="ansi_light").highlight(f.code("numpy"))
     console.print(code, soft_wrap=True, end="")

@@ -14,6 +14,7 @@ import numpy as np
 from nonlin.formula.evaluation import compute, expand
 from nonlin.formula.operators import LIBRARIES, OPERATORS
 from nonlin.formula.printing import Binding, Printed, call, choice, infix, literal
+from nonlin.formula.rewriting import decided
 from nonlin.formula.tree import COMPARISONS, ONE, Node, apply, number, substitute, walk
 
 _AT_KINKS = (*COMPARISONS, "max", "min")
@@ -26,38 +27,74 @@ class Functions(NamedTuple):
 
     value: Callable[..., Any]
     slope: Callable[..., Any]
-    curvature: Callable[..., Any]
     gradients: Callable[..., Any]  # the slope, then each learned parameter's partial derivative
+
+
+class Rescue(NamedTuple):
+    """A slower tree, for the elements at which the usual one has overflowed or underflowed."""
+
+    is_needed: Node
+    tree: Node
+    is_rare: bool  # needed only for inputs so large that exported code goes without it
+
+
+class Computation(NamedTuple):
+    tree: Node
+    rescue: Rescue | None = None
 
 
 @dataclass(frozen=True)
 class Target:
     imports: Mapping[str, str]  # by the name that each binds
+    home: str  # the module whose `redo` applies a rescue
     typed: str  # a number with the type of x, for where no other operand gives it one
     tensors_only: tuple[str, ...] = ()  # operators that take no Python numbers
 
 
+_TORCH = Target(
+    {"torch": "import torch", "splines": "from nonlin.formula import torch_splines as splines"},
+    "nonlin.nn.derived",
+    "x.new_full((), {})",
+    ("max", "min"),
+)
 TARGETS = {
     "numpy": Target(
         {"np": "import numpy as np", "special": "from nonlin.formula import special"},
+        "nonlin.formula.special",
         "x.dtype.type({})",
     ),
-    "torch": Target({"torch": "import torch"}, "x.new_full((), {})", ("max", "min")),
+    "torch": _TORCH,
+    "autograd": _TORCH,  # exported code, which autograd differentiates as it stands
     "jax": Target(
         {"jnp": "import jax.numpy as jnp", "special": "from jax.scipy import special"},
+        "nonlin.catalogue.jax_arrays",
         "jnp.asarray({}, x.dtype)",
     ),
     "keras": Target(
         {"ops": "from keras import ops"},
+        "nonlin.keras",
         "ops.full_like(x, {})",
         ("max", "min", "pow", "where"),
     ),
-    "scalar": Target({"scalars": "from nonlin.formula import scalars"}, "{}"),
+    "scalar": Target(
+        {"scalars": "from nonlin.formula import scalars"}, "nonlin.formula.scalars", "{}"
+    ),
     "lanes": Target(
-        {"lanes": "from nonlin.kernels.activation import functions as lanes"}, "x.like({})"
+        {"lanes": "from nonlin.kernels.activation import functions as lanes"},
+        "nonlin.kernels.activation.redo",
+        "x.like({})",
     ),
 }
-_RESERVED = {"math", "special", "ctx", "upstream", *LIBRARIES.values(), *keyword.kwlist}
+_RESERVED = {
+    "math",
+    "special",
+    "splines",
+    "redo",
+    "self",
+    "shape",
+    *LIBRARIES.values(),
+    *keyword.kwlist,
+}
 
 
 class Writer:
@@ -72,20 +109,33 @@ class Writer:
                 identifier += "_"
             self.identifiers[name] = identifier
 
-    def function(self, name: str, *results: Node, as_tuple: bool = False) -> str:
-        *steps, last = self.body(*results)
-        lines = [*steps, f"{last}," if as_tuple and len(results) == 1 else last]
-        return f"def {name}({', '.join(self.identifiers.values())}):\n    " + "\n    ".join(lines)
+    def function(self, name: str, *results: Node | Computation, as_tuple: bool = False) -> str:
+        """Define a function. A rescue is a function of its own, which `redo` calls if it must."""
+        computations = [Computation(one) if isinstance(one, Node) else one for one in results]
+        rescues = {i: rescue for i, (_, rescue) in enumerate(computations) if rescue}
+        steps, codes = self.statements(
+            *(tree for tree, _ in computations), *(one.is_needed for one in rescues.values())
+        )
+        inputs, definitions = ", ".join(self.identifiers.values()), []
+        for (index, rescue), is_needed in zip(rescues.items(), codes[len(results) :], strict=True):
+            slower = f"_{name}_{index}"
+            definitions.append(self.function(slower, rescue.tree))
+            rare = ", is_rare=True" * (rescue.is_rare and self._target == "torch")
+            codes[index] = f"redo({codes[index]}, {is_needed}, {slower}, {inputs}{rare})"
+        returned = ", ".join(codes[: len(results)]) + "," * (as_tuple and len(results) == 1)
+        lines = "\n    ".join([*steps, f"return {returned}"])
+        return "\n\n\n".join([*definitions, f"def {name}({inputs}):\n    {lines}"])
 
     def module(self, *definitions: str) -> str:
         """Put in front of the definitions the imports that they use."""
-        code = "\n\n\n".join(definitions)
-        imports = {"math": "import math", **TARGETS[self._target].imports}
+        code, target = "\n\n\n".join(definitions), TARGETS[self._target]
+        imports = {"math": "import math", **target.imports}
         used = [line for name, line in imports.items() if re.search(rf"\b{name}\.", code)]
+        used += [f"from {target.home} import redo"] * bool(re.search(r"\bredo\(", code))
         return ("\n".join(used) + f"\n\n\n{code}\n").lstrip()
 
-    def body(self, *results: Node) -> list[str]:
-        """The statements that compute and return the results."""
+    def statements(self, *results: Node) -> tuple[list[str], list[str]]:
+        """Assignments, and then an expression for each result."""
         results = tuple(substitute(result, {}, self._lowered) for result in results)
         uses = Counter([*results, *(arg for node in walk(*results) for arg in node.args)])
         names, lines = self._fresh_names(), []
@@ -97,7 +147,7 @@ class Writer:
                 lines.append(f"{name} = {code.text}")
                 code = Printed(name)
             written[node] = code
-        return [*lines, f"return {', '.join(written[result].text for result in results)}"]
+        return lines, [written[result].text for result in results]
 
     def _fresh_names(self) -> Iterator[str]:
         return (f"t{i}" for i in count(1) if f"t{i}" not in self.identifiers)
@@ -107,9 +157,9 @@ class Writer:
         operator = OPERATORS[op]
         if all(arg.is_number for arg in args):
             return number(compute(op, [arg.value for arg in args]))
-        if op == "where" and args[0].is_number:
-            return args[1] if args[0].value else args[2]
-        if op == "pow" and args[1].is_number and args[1].value in _SMALL_POWERS:
+        if decision := decided(op, args):
+            return decision
+        if op == "pow" and args[1].value in _SMALL_POWERS and self._target != "autograd":
             return _by_multiplying(args[0], args[1].value)
         if op == "add" and self._target in OPERATORS["fma"].calls:
             for product, addend in args, args[::-1]:
@@ -120,7 +170,8 @@ class Writer:
             bound, inner = sorted(args, key=lambda arg: arg.varies)
             if inner.op in _EXCEEDS and not bound.varies:
                 return apply("where", apply(_EXCEEDS[op], inner, bound), bound, inner)
-        if operator.definition and self._target not in operator.calls:
+        is_fixed_spline = operator.arity is None and not args[0].varies
+        if operator.definition and (self._target not in operator.calls or is_fixed_spline):
             return expand(op, args, self._lowered)
         return apply(op, *args)
 
@@ -140,6 +191,11 @@ class Writer:
             return choice(*args)
         if self._target == "scalar" and node.op == "div" and not node.args[1].value:
             return call("scalars.div", args)  # the divisor may be zero
+        if self._target == "autograd" and node.op == "pow":
+            base, exponent = args[0].at_least(Binding.ATOM), args[1].at_least(Binding.SIGN)
+            return Printed(f"{base} ** {exponent}", Binding.POWER)
+        if self._target == "autograd" and node.op == "softplus":
+            args = [*args, Printed("threshold=40")]  # PyTorch's 20 costs float64 seven digits
         if node.op in ("and", "or"):
             args = [Printed(arg.at_least(Binding.ATOM)) for arg in args]
         if operator.infix:

@@ -1,14 +1,13 @@
 """Guards for huge, infinite and NaN inputs, added only where trying such inputs shows the need."""
 
 import math
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Mapping, Sequence
 
 from nonlin.formula.evaluation import evaluate, evaluate_node
-from nonlin.formula.tree import ZERO, Node, X, apply, fold, number, walk
+from nonlin.formula.precise import limit_at_infinity
+from nonlin.formula.tree import ZERO, Node, X, apply, fold, walk
 
 _MODERATE = (30.0, 1e6)
-_HUGE = (1e18, 1e36, 1e72, 1e144)
 
 
 def guard_products(root: Node, learned: Mapping[str, float]) -> Node:
@@ -48,32 +47,13 @@ def guard_products(root: Node, learned: Mapping[str, float]) -> Node:
     return fold(root, guarded) if any(node.op == "mul" for node in walk(root)) else root
 
 
-def with_limits(root: Node) -> Node:
-    """Give the limit at ±∞ where the arithmetic gives NaN and huge inputs show what it is."""
-    guarded = root
-    for sign in -1, 1:
-        if math.isnan(evaluate(root, {"x": sign * math.inf})):
-            limit = _limit([evaluate(root, {"x": sign * x}) for x in _HUGE])
-            if limit is not None:
-                guarded = apply(
-                    "where", apply("eq", X, number(sign * math.inf)), number(limit), guarded
-                )
-    return guarded
-
-
-def _limit(values: Sequence[float]) -> float | None:
-    values = [value for value in values if not math.isnan(value)]
-    if len(values) < 2:
-        return None
-    steps = list(pairwise(values))
-    if all(abs(later) <= 1e-9 * abs(earlier) for earlier, later in steps):
-        return 0.0
-    if math.isclose(*steps[-1], rel_tol=1e-14):
-        return values[-1]
-    for sign in -1, 1:
-        if all(0 < 1.9 * sign * earlier <= sign * later for earlier, later in steps):
-            return sign * math.inf  # it grows at least as fast as log x
-    return None
+def missing_limits(
+    root: Node, written: Callable[[], Node], fixed: Mapping[str, float]
+) -> dict[float, float]:
+    """The limits at ±∞ where the arithmetic gives NaN. `written` is as for `find_holes`."""
+    signs = [sign for sign in (-1, 1) if math.isnan(evaluate(root, {"x": sign * math.inf}))]
+    limits = {sign * math.inf: limit_at_infinity(written(), sign, fixed) for sign in signs}
+    return {x: limit for x, limit in limits.items() if not math.isnan(limit)}
 
 
 def keeping_nan(root: Node, learned: Mapping[str, float]) -> Node:

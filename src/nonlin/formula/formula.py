@@ -7,13 +7,16 @@ from typing import Any
 
 from nonlin.errors import NonlinError, suggest
 from nonlin.formula.calculus import differentiate
-from nonlin.formula.codegen import Functions, Writer, compile_source
-from nonlin.formula.extremes import guard_products, keeping_nan, with_limits
+from nonlin.formula.codegen import Computation, Functions, Rescue, Writer, compile_source
+from nonlin.formula.extremes import guard_products, keeping_nan, missing_limits
+from nonlin.formula.holes import Hole, find_holes, may_have_holes
 from nonlin.formula.latex import to_latex
 from nonlin.formula.parameters import Parameter, Value, assignment, initial
 from nonlin.formula.printing import to_text
+from nonlin.formula.rescue import find_rescue
+from nonlin.formula.sampling import likely_values
 from nonlin.formula.stable import finalise, stabilise, stabilise_numbers
-from nonlin.formula.tree import Node, number, substitute
+from nonlin.formula.tree import Node, X, apply, number, substitute
 
 _LONGEST_PRINTED = 100_000  # operations and operands
 
@@ -23,10 +26,11 @@ class Formula:
 
     def __init__(self, tree: Node, parameters: Mapping[str, Value] | None = None) -> None:
         self.tree = tree
+        self._start(parameters)
+
+    def _start(self, parameters: Mapping[str, Value] | None) -> None:
         self.parameters: Mapping[str, Value] = MappingProxyType(dict(parameters or {}))
         self.learned = tuple(v for v in self.parameters.values() if isinstance(v, Parameter))
-        self._identity = tree, tuple(self.parameters.items())
-        self._hash = hash(self._identity)
         self._derivatives: dict[str, Formula] = {}
         self._sources: dict[tuple[str, str], str] = {}
         self._functions: dict[tuple[str, str], Functions] = {}
@@ -44,19 +48,18 @@ class Formula:
     @cached_property
     def written_out(self) -> "Formula":
         """The same formula with numbers in place of its fixed parameters."""
-        return Formula(substitute(self.tree, self._fixed), {p.name: p for p in self.learned})
+        return Formula(substitute(self.tree, self._numbers), {p.name: p for p in self.learned})
 
     @cached_property
     def stable(self) -> Node:
         """The tree as it is computed: fixed parameters filled in, and in stable forms."""
-        return stabilise_numbers(self.tree, self._fixed)
+        return stabilise_numbers(self.tree, self._numbers)
 
     def derivative(self, wrt: str = "x") -> "Formula":
         """The derivative with respect to x or to a parameter. It has the same parameters."""
         if wrt not in self._derivatives:
             self._require(wrt, "x")
-            tree = differentiate(stabilise(self.tree), wrt)
-            self._derivatives[wrt] = Formula(tree, self.parameters)
+            self._derivatives[wrt] = _Derivative(self, wrt)
         return self._derivatives[wrt]
 
     def frozen(self, values: Mapping[str, float] | None = None) -> "Formula":
@@ -70,15 +73,17 @@ class Formula:
         )
 
     def source(self, target: str, dtype: str = "float32") -> str:
-        """Python source that defines the four `Functions` for one of `codegen.TARGETS`."""
+        """Python source that defines the `Functions` for one of `codegen.TARGETS`."""
         if (target, dtype) not in self._sources:
-            value, slope, curvature = map(self.guarded, range(3))
+            value, slope = self.computation(dtype), self.derivative().computation(dtype)
+            partials = [
+                self.derivative(p.name).computation(dtype, keep_nan=False) for p in self.learned
+            ]
             writer = Writer(target, dtype, [parameter.name for parameter in self.learned])
             self._sources[target, dtype] = writer.module(
                 writer.function("value", value),
                 writer.function("slope", slope),
-                writer.function("curvature", curvature),
-                writer.function("gradients", slope, *self.partials, as_tuple=True),
+                writer.function("gradients", slope, *partials, as_tuple=True),
             )
         return self._sources[target, dtype]
 
@@ -90,26 +95,46 @@ class Formula:
             )
         return self._functions[target, dtype]
 
-    def guarded(self, order: int) -> Node:
-        """The tree that computes the value, or the first or second derivative, at any input."""
-        return self._guarded[order]
+    def computation(self, dtype: str, keep_nan: bool = True) -> Computation:
+        """How the value is computed at any input, with only the safeguards that it needs."""
+        tree, rescue = self._guarded, self._rescue
+        for hole in self.holes:
+            radius = self.radius_of(hole, dtype)
+            if hole.is_finite:
+                tree = apply("where", hole.contains_x(radius), hole.limit, tree)
+            if rescue:
+                is_needed = apply("and", rescue.is_needed, hole.excludes_x(radius))
+                rescue = rescue._replace(is_needed=is_needed)
+        for x, limit in self._limits.items():
+            tree = apply("where", apply("eq", X, number(x)), number(limit), tree)
+        return Computation(keeping_nan(tree, self._initial) if keep_nan else tree, rescue)
 
     @cached_property
-    def partials(self) -> list[Node]:
-        """The trees that compute the derivatives with respect to the learned parameters."""
-        trees = (differentiate(self.stable, parameter.name) for parameter in self.learned)
-        return [guard_products(finalise(tree), self._initial) for tree in trees]
+    def holes(self) -> list[Hole]:
+        if not may_have_holes(self._guarded):
+            return []
+        fixed = {name: self._initial[name] for name in self._numbers}
+        return list(find_holes(self._guarded, self.tree, fixed, likely_values(self.learned)))
+
+    def radius_of(self, hole: Hole, dtype: str) -> float:
+        """How far from the hole its limit stands in for the formula."""
+        values = likely_values(self.learned)[0]
+        return hole.radius(self._guarded, values, dtype) if hole.is_finite else 0.0
 
     @cached_property
-    def _guarded(self) -> list[Node]:
-        slope = differentiate(self.stable)
-        trees = [
-            guard_products(finalise(tree), self._initial)
-            for tree in (self.stable, slope, differentiate(slope))
-        ]
-        if not self.learned:  # or the limits would move in training
-            trees = [with_limits(tree) for tree in trees]
-        return [keeping_nan(tree, self._initial) for tree in trees]
+    def _guarded(self) -> Node:
+        return guard_products(finalise(self.stable), self._initial)
+
+    @cached_property
+    def _limits(self) -> dict[float, float]:
+        if self.learned:  # they would move in training
+            return {}
+        return missing_limits(self._guarded, lambda: self.tree, self._initial)
+
+    @cached_property
+    def _rescue(self) -> Rescue | None:
+        trials, points = likely_values(self.learned), [hole.point for hole in self.holes]
+        return find_rescue(self._guarded, points, trials, isinstance(self, _Derivative))
 
     @property
     def _printable(self) -> Node:
@@ -119,7 +144,7 @@ class Formula:
         return self.tree
 
     @property
-    def _fixed(self) -> dict[str, Node]:
+    def _numbers(self) -> dict[str, Node]:
         return {k: number(v) for k, v in self.parameters.items() if not isinstance(v, Parameter)}
 
     @cached_property
@@ -129,6 +154,14 @@ class Formula:
     @cached_property
     def _at_start(self) -> "Formula":
         return Formula(self.tree, self._initial) if self.learned else self
+
+    @cached_property
+    def _identity(self) -> tuple[Node, tuple[tuple[str, Value], ...]]:
+        return self.tree, tuple(self.parameters.items())
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(self._identity)
 
     def _require(self, name: str, *others: str) -> None:
         if name not in (*self.parameters, *others):
@@ -147,3 +180,21 @@ class Formula:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Formula, (self.tree, dict(self.parameters))
+
+
+class _Derivative(Formula):
+    """It is printed with its fixed parameters' names, and computed from the stable form."""
+
+    def __init__(self, of: Formula, wrt: str) -> None:
+        self._of, self._wrt = of, wrt
+        self._start(of.parameters)
+
+    @cached_property
+    def tree(self) -> Node:  # type: ignore[override]
+        return differentiate(stabilise(self._of.tree), self._wrt)
+
+    @cached_property
+    def stable(self) -> Node:
+        if self._wrt in self._numbers:
+            return super().stable
+        return differentiate(self._of.stable, self._wrt)

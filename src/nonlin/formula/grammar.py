@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, reduce
 
 from nonlin.errors import NonlinError
+from nonlin.formula.lexer import tokenize
 from nonlin.formula.operators import OPERATORS, Operator, function_named
-from nonlin.formula.tokens import CLOSING, OPENING, Token, tokenize
-from nonlin.formula.tree import COMPARISONS, ONE, ZERO, Node, apply, number, symbol
+from nonlin.formula.tokens import CLOSING, OPENING, Token
+from nonlin.formula.tree import COMPARISONS, ONE, ZERO, Node, apply, number, substitute, symbol
 
 MAX_DEPTH = 64
 
@@ -33,7 +35,7 @@ class Grammar:
     """A recursive-descent parser, loosest binding first. Subclasses give names their meaning."""
 
     def __init__(self) -> None:
-        self.tokens: Sequence[Token] = ()
+        self.tokens: list[Token] = []
         self.position = 0
         self._nesting = 0
         self._in_bars = False
@@ -84,6 +86,8 @@ class Grammar:
     def expression(self, earlier: Sequence[Node] = ()) -> Node:
         """`a if c else b`, or pieces: `a if c; b if d; e otherwise`."""
         value = self._logical()
+        if self.accept("\\over"):
+            value = arithmetic("div", value, self._logical())
         if self.accept("otherwise") or not self.accept("if"):
             return value
         start = self.next
@@ -149,8 +153,12 @@ class Grammar:
             base = self._atom()
             while self.accept("."):
                 base = self.method(base)
+            if self._accept_positive_part():
+                base = arithmetic("relu", base)
             if not self.accept("^"):
                 return base
+            if self.next.kind == "-" and self.tokens[self.position + 1].kind in ("+", "-"):
+                raise self._unexpected("an exponent")
             power = arithmetic("pow", base, self._signed())
         bare = self.tokens[self.position - 1].kind not in CLOSING
         if bare and self._factor_follows(power) and not self.next.follows_space and not base.varies:
@@ -159,12 +167,39 @@ class Grammar:
             )
         return power
 
+    def _accept_positive_part(self) -> bool:
+        """Read the ⁺ of x⁺, which is max(x, 0)."""
+        ahead = self.tokens[self.position : self.position + 4]
+        kinds = [token.kind for token in ahead]
+        if kinds == ["^", "(", "+", ")"]:
+            self.position += 4
+            return True
+        if kinds[:2] != ["^", "+"] or (kinds[2] == "number" and not ahead[2].follows_space):
+            return False
+        if kinds[2] in ("name", *OPENING) and ahead[1].source[ahead[1].start - 1] == "^":
+            raise ahead[1].error("It is unclear what this + means", " Write x^a or max(x, 0)*a.")
+        self.position += 2
+        return True
+
+    def latex_argument(self) -> Node:
+        r"""A group, or else one digit or letter: \frac12 is a half."""
+        token = self.next
+        is_typed_so = token.source.startswith(token.text, token.start)
+        if is_typed_so and token.text.isalnum() and len(token.text) > 1:
+            halves = (token.text[0], token.start), (token.text[1:], token.start + 1)
+            self.tokens[self.position : self.position + 1] = [
+                replace(token, kind="number" if text.isdigit() else "name", text=text, start=at)
+                for text, at in halves
+            ]
+        with self._nested():
+            return self._atom()
+
     def _atom(self) -> Node:
         if token := self.accept("number"):
             return number(float(token.text))
         if token := self.accept("name"):
-            if token.text == "frac" and self.next.kind == "{":
-                return arithmetic("div", self._group(), self._group())
+            if token.text == "frac" and (token.is_latex or self.next.kind == "{"):
+                return arithmetic("div", self.latex_argument(), self.latex_argument())
             return self.named(token)
         if self.accept("√"):
             with self._nested():
@@ -246,3 +281,9 @@ def _is_fraction(node: Node) -> bool:
 def template(text: str) -> Node:
     """The tree of a rule in one of this package's own tables."""
     return Grammar().read(tokenize(text))
+
+
+def filled(text: str, **symbols: Node) -> Node:
+    """A template with its symbols replaced. A condition stays one, and does not become 1 or 0."""
+    tree = template(text)
+    return substitute(tree.args[0] if tree.args[1:] == (ONE, ZERO) else tree, symbols)

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from nonlin.formula.operators import OPERATORS
 from nonlin.formula.printing import BINDINGS, Binding, Printed, literal
 from nonlin.formula.rewriting import Rules, instantiate
+from nonlin.formula.tokens import GREEK
 from nonlin.formula.tree import ONE, Node, number, substitute, walk
 
-_GREEK = re.compile(
-    "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|rho|sigma|tau|phi"
-    "|chi|psi|omega|Gamma|Delta|Theta|Lambda|Xi|Sigma|Psi|Omega"
-)
 _FUNCTION = re.compile(r"\\(sinh?|cosh?|tanh?|operatorname\{sech\})(?=\(|\\left\()")
+_LOOKS_CALLED = re.compile(r"(\be|\\sigma|\\[pP]hi)$")  # if anything follows with no dot
+_OPPOSITES = {"lt": r"\le", "le": "<", "gt": r"\ge", "ge": ">"}  # with the sides swapped
 _AS_PRINTED = Rules("""
     u^k -> 1/u^-k;  sqrt(u)^3 -> u^(3/2);  (sqrt(a)*u)^2 -> a*u^2
     u/v/v -> u/v^2;  u/v*w/v -> u*w/v^2;  c*(u/v)*w/v -> c*u*w/v^2
@@ -38,9 +37,7 @@ def to_latex(root: Node) -> str:
 
 def symbol_latex(name: str) -> str:
     stem, subscript = re.findall(r"^([A-Za-z]+)_?(.*)", name)[0]
-    base = (
-        f"\\{stem}" if _GREEK.fullmatch(stem) else stem if len(stem) == 1 else rf"\mathrm{{{stem}}}"
-    )
+    base = f"\\{stem}" if stem in GREEK else stem if len(stem) == 1 else rf"\mathrm{{{stem}}}"
     subscript = subscript.replace("_", r"\_")
     return f"{base}_{{{subscript}}}" if subscript else base
 
@@ -100,7 +97,7 @@ def _is_chain(node: Node) -> bool:
 def _number(value: float) -> Printed:
     if not math.isfinite(value):
         return literal({math.inf: r"\infty", -math.inf: r"-\infty"}.get(value, r"\mathrm{NaN}"))
-    digits, _, exponent = f"{value:.10g}".partition("e")
+    digits, _, exponent = f"{value:.15g}".partition("e")
     if not exponent:
         return literal(digits)
     return Printed(rf"{digits} \cdot 10^{{{int(exponent)}}}", Binding.PRODUCT)
@@ -111,14 +108,22 @@ def _product(left: Printed, right: Printed) -> Printed:
     if second.startswith("-"):
         second = _bracketed(second)
     runs_together = second[0].isdigit() or (first[-1].isdigit() and second.startswith(r"\frac"))
+    runs_together |= bool(_LOOKS_CALLED.search(first))
     return Printed(first + (r" \cdot " if runs_together else r"\,") + second, Binding.PRODUCT)
 
 
 def _cases(node: Node, set_: dict[Node, Printed]) -> Printed:
-    rows = []
+    rows: list[str] = []
+    bounds: dict[tuple[Node, bool], Node] = {}  # the last condition on each side of a quantity
     while node.op == "where":
         condition, value, node = node.args
-        rows.append(rf"{set_[value].text} & \text{{if }} {set_[condition].text}")
+        text = set_[condition].text
+        if condition.op in _OPPOSITES and not condition.args[1].varies:
+            side = condition.args[0], condition.op in ("lt", "le")
+            if earlier := bounds.get(side):  # x < 1 after x < 0 is shown as 0 ≤ x < 1
+                text = f"{set_[earlier.args[1]].text} {_OPPOSITES[earlier.op]} {text}"
+            bounds[side] = condition
+        rows.append(rf"{set_[value].text} & \text{{if }} {text}")
     rows.append(rf"{set_[node].text} & \text{{otherwise}}")
     return Printed(r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}", Binding.CHOICE)
 

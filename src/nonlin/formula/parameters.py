@@ -1,11 +1,15 @@
 """A formula's named parameters: fixed numbers, and those that training may change."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import TypeAlias
 
 from nonlin.errors import NonlinError
 from nonlin.formula.printing import number_text
+
+_MARGIN = 1e-3  # how near training may take a parameter to a value that it must not reach
 
 
 @dataclass(frozen=True)
@@ -49,12 +53,30 @@ class Parameter:
             self, low=None if low == -math.inf else low, high=None if high == math.inf else high
         )
 
+    def away_from(self, forbidden: float) -> "Parameter":
+        """The same parameter, held on the side of this value on which it starts."""
+        margin = min(_MARGIN, abs(self.initial - forbidden) / 2)
+        if self.initial > forbidden:
+            return self if self.bounds[0] > forbidden else self.within(forbidden + margin, math.inf)
+        return self if self.bounds[1] < forbidden else self.within(-math.inf, forbidden - margin)
+
 
 Value: TypeAlias = float | Parameter
 
 
 def initial(value: Value) -> float:
     return value.initial if isinstance(value, Parameter) else value
+
+
+def runs(learned: Sequence[Parameter]) -> Iterator[tuple[str, list[Parameter]]]:
+    """Group a numbered run (c0, c1...) that can share a tensor, under its stem."""
+
+    def kind(one: Parameter) -> tuple[str, tuple[float, float], bool]:
+        return one.name.rstrip("0123456789"), one.bounds, one.per_channel
+
+    for (stem, *_), members in groupby(learned, kind):
+        run = list(members)
+        yield stem if len(run) > 1 else run[0].name, run
 
 
 def assignment(name: str, value: Value) -> str:

@@ -7,10 +7,10 @@ from typing import Protocol
 
 from nonlin.errors import NonlinError, suggest
 from nonlin.formula.formula import Formula
-from nonlin.formula.grammar import CONSTANTS, MAX_DEPTH, arithmetic, as_number
-from nonlin.formula.operators import FUNCTIONS, function_named, plain
+from nonlin.formula.grammar import CONSTANTS, MAX_DEPTH, E, arithmetic, as_number, filled
+from nonlin.formula.operators import FUNCTIONS, INVERSES, SHORTHANDS, function_named, plain
 from nonlin.formula.parameters import Parameter, Value, initial
-from nonlin.formula.pasted import refuse_hyphen, refuse_other_default
+from nonlin.formula.pasted import advice_on, refuse_hyphen, refuse_other_default
 from nonlin.formula.rewriting import TIDY
 from nonlin.formula.scope import NONE, Scope, bind
 from nonlin.formula.statements import MAX_LENGTH, outline
@@ -86,6 +86,12 @@ class _Reader(Scope):
             return self.meaning(name)
         if text == "e":  # copied from a PDF, an exponent comes down to the line
             refuse_hyphen(name, following, "name", " Write e^-x for a power, or e - x.")
+            if self.next.kind == "(" or (
+                self.next.kind == "name" and not self._is_function(self.next.text)
+            ):
+                raise self.next.error(
+                    "It is unclear whether this is an exponent", " Write e^x or e*x."
+                )
         if text.lower() == self.outline.variable.lower():
             return X
         if text.lower() in _WORDS:
@@ -94,16 +100,14 @@ class _Reader(Scope):
             return self.learn(name, *self.arguments())
         if not self._is_function(text):
             raise name.error(f"Unknown name {text!r}", self._advice(text))
+        if text == "log" and self.accept("_"):
+            return self._logarithm(name)
         if self.next.kind == "^":
             return self._power_of_call(name)
-        if text == "sqrt" and self.next.kind == "[":
-            raise self.next.error("sqrt takes no index", " For a cube root, write x^(1/3).")
-        if self.next.kind in OPENING:
-            whole = self.position == 1 and self.tokens[0] is self.outline.body[0]
-            args, keywords = self._arguments_of(name)
-            return self._call(name, args, keywords, whole and self.next.kind == "end")
-        if self.next.kind in ("name", "number") or self._opens_bars():
-            raise self.next.error(f"{text} needs brackets around its argument")
+        if text == "sqrt" and name.is_latex and self.next.kind != "(":
+            return self._root()
+        if self.next.kind in OPENING or self._operand_follows():
+            return self._applied(name)
         # `relu + tanh` is plain enough, but in `x > threshold` a parameter has been forgotten.
         if plain(text) not in self._library or any(
             t.text == self.outline.variable for t in self.tokens
@@ -115,11 +119,61 @@ class _Reader(Scope):
         refuse_hyphen(name, following, "number", f" Write {text}(1) or {text}(x) - 1.")
         return self._call(name, [], {})
 
+    def is_known(self, name: str) -> bool:
+        is_word = name.lower() in (*_WORDS, "learn", "frac")
+        return super().is_known(name) or is_word or self._is_function(name)
+
+    def _applied(self, name: Token) -> Node:
+        """Read a function's arguments, and call it."""
+        if self.next.kind not in OPENING:
+            return self._call(name, [self._bare_argument(name)], {})
+        whole = self.position == 1 and self.tokens[0] is self.outline.body[0]
+        args, keywords = self._arguments_of(name)
+        if name.text.endswith("_") and not any(arg.varies for arg in args):
+            raise name.error("A subscript is not an argument", " Put it in braces: log_{2}(x).")
+        return self._call(name, args, keywords, whole and self.next.kind == "end")
+
+    def _bare_argument(self, name: Token) -> Node:
+        r"""The βx of \tanh \beta x: constants and then x, where nothing else could belong to it."""
+        problem = name.error(f"{name.text} needs brackets around its argument")
+        if not (name.is_latex and self._operand_follows()):
+            raise problem
+        argument = self._signed()
+        while self.next.kind == "name" and not (
+            argument.varies or self._is_function(self.next.text)
+        ):
+            argument = arithmetic("mul", argument, self._signed())
+        is_factor = self.next.kind == "name" and not self._is_function(self.next.text)
+        if is_factor or self.next.kind in ("/", *OPENING):
+            raise problem
+        return argument
+
+    def _logarithm(self, name: Token) -> Node:
+        with self._nested():
+            base = E if self.next.text == "e" and self.accept("name") else self._atom()
+        if base.varies:
+            raise name.error("The base of a logarithm cannot depend on x")
+        named = {E: "log", number(2): "log2", number(10): "log10"}.get(base)
+        call = replace(name, text=named or "log")
+        result = self._applied(call)
+        return result if named else arithmetic("div", result, arithmetic("log", base))
+
+    def _root(self) -> Node:
+        """An odd root of a negative number is real."""
+        index = self._group() if self.next.kind == "[" else number(2)
+        radicand = self.latex_argument()
+        if index.value in (2, 3):
+            return arithmetic("sqrt" if index.value == 2 else "cbrt", radicand)
+        text = "sign(u)*abs(u)^(1/n)" if self.number(index) % 2 == 1 else "u^(1/n)"
+        return filled(text, u=as_number(radicand), n=as_number(index))
+
     def method(self, subject: Node) -> Node:
         name = self.expect("name")
         if not self._is_function(name.text):
             raise name.error(f"Unknown function {name.text!r}", suggest(name.text, FUNCTIONS))
         args, keywords = self._arguments_of(name)
+        if name.text == "sinc":
+            raise name.error("PyTorch's sinc is not the catalogue's", " Write sinc(pi*x) for it.")
         return self._call(name, [subject, *args], keywords)
 
     def _arguments_of(self, name: Token) -> tuple[list[Node], dict[str, Node]]:
@@ -150,39 +204,40 @@ class _Reader(Scope):
             keywords["init"] = self.learn(name, [start], {"per_channel": ONE})
 
     def _is_function(self, name: str) -> bool:
-        return bool(function_named(name)) or plain(name) in self._library
+        return bool(function_named(name)) or plain(name) in self._library or name in SHORTHANDS
 
-    def _opens_bars(self) -> bool:
-        return self.next.kind == "|" and not self._in_bars
+    def _operand_follows(self) -> bool:
+        return self.next.kind in ("name", "number") or (self.next.kind == "|" and not self._in_bars)
 
     def _advice(self, name: str) -> str:
-        if name.endswith("x") and (name[:-1] in self.declared or name[:-1] == "e"):
-            return f" Did you mean '{name[:-1]}*x'?"
-        known = {*FUNCTIONS, *self.declared, *(callee.name for callee in self._library.values())}
-        near = suggest(name.lower(), known)
-        if near or self.next.kind == "(" or len(self.tokens) == 2:
-            return near or " `nonlin list` shows the named functions."
-        return f" The variable is {self.outline.variable}; for a parameter, add '; {name}=1'."
+        functions = {*FUNCTIONS, *SHORTHANDS, *(callee.name for callee in self._library.values())}
+        is_called = self.next.kind in OPENING or len(self.tokens) == 2
+        return advice_on(name, self.outline.variable, self.declared, functions, is_called)
 
     def _power_of_call(self, name: Token) -> Node:
-        """sin^2(x), and sin²(x)."""
+        """sin^2(x), sin²(x), and the inverse in tan⁻¹(x)."""
         self.expect("^")
         bracket = self.accept("(", "{")
-        exponent = self.accept("number")
+        sign, exponent = self.accept("-"), self.accept("number")
         if bracket and exponent:
             self.expect(")" if bracket.kind == "(" else "}")
-        if not exponent or self.next.kind in ("name", "number", "{", "[") or self._opens_bars():
+        if sign and exponent and float(exponent.text) == 1:
+            if not (inverse := INVERSES.get(name.text)):
+                raise name.error(f"The inverse of {name.text} is not known", " Write it out.")
+            return self._applied(replace(name, text=inverse))
+        if sign or not exponent or (self._operand_follows() and not name.is_latex):
             raise name.error(f"Write {name.text}(x)^... to raise a function to this power")
-        called = (
-            self._call(name, *self.arguments())
-            if self.next.kind == "("
-            else self._call(name, [], {})
-        )
+        has_argument = self.next.kind in OPENING or self._operand_follows()
+        called = self._applied(name) if has_argument else self._call(name, [], {})
         return arithmetic("pow", called, number(float(exponent.text)))
 
     def _call(
         self, name: Token, args: list[Node], keywords: dict[str, Node], whole: bool = False
     ) -> Node:
+        if name.text in SHORTHANDS:
+            if len(args) != 1 or keywords:
+                raise name.error(f"{name.text} takes 1 argument")
+            return filled(SHORTHANDS[name.text], u=as_number(args[0]))
         operator, callee = function_named(name.text), self._library.get(plain(name.text))
         keywords.pop("inplace", None)
         if not keywords and all(arg.varies for arg in args):

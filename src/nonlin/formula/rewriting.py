@@ -59,10 +59,8 @@ class Rules:
         exact = op in ("add", "sub", "mul", "neg", *COMPARISONS)
         if (exact or self._folding) and all(arg.is_number for arg in args):
             return number(compute(op, [arg.value for arg in args]))
-        if op in ("where", "and", "or") and any(
-            arg.is_number for arg in args[: 1 if op == "where" else 2]
-        ):
-            return _decided(op, args)
+        if decision := decided(op, args):
+            return decision
         node = apply(op, *args)
         for pattern, replacement, commutes in self._by_operator.get(op, ()):
             for bindings in _matches(pattern, node, {}, commutes):
@@ -79,10 +77,12 @@ class Rules:
         return table
 
 
-def _decided(op: str, args: Sequence[Node]) -> Node:
+def decided(op: str, args: Sequence[Node]) -> Node | None:
     """Resolve a choice whose condition is known: a number that stands for true or false."""
-    if op == "where":
+    if op == "where" and args[0].is_number:
         return args[1] if args[0].value else args[2]
+    if op not in ("and", "or") or not any(arg.is_number for arg in args):
+        return None
     known, other = args if args[0].is_number else reversed(args)
     return other if bool(known.value) == (op == "and") else known
 
@@ -117,3 +117,4 @@ def instantiate(
 
 
 TIDY = Rules()
+FOLD = Rules(folding=True)

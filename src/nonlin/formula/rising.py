@@ -1,20 +1,15 @@
 """A proof, from its structure, that a formula is defined everywhere and never falls."""
 
 from nonlin.formula.evaluation import evaluate
+from nonlin.formula.operators import OPERATORS
 from nonlin.formula.tree import Node, X
-
-# In each of their arguments.
-_RISING = (
-    "add", "max", "min", "relu", "exp", "expm1", "sigmoid", "softplus", "softsign", "tanh", "atan",
-    "erf", "normal_cdf", "isru", "squareplus",
-)  # fmt: skip
 
 
 def never_falls(node: Node) -> bool:
     """False means only that no proof was found. Learned parameters defeat it."""
     if node is X or node.is_number:
         return True
-    if node.op in _RISING:
+    if node.args and OPERATORS[node.op].rising:
         return all(map(never_falls, node.args))
     if node.op == "mul":
         factor, other = sorted(node.args, key=lambda arg: not arg.is_number)

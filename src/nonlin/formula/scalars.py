@@ -61,6 +61,10 @@ def where(condition: float, yes: float, no: float) -> float:
     return yes if condition else no
 
 
+def redo(result: float, is_needed: bool, slower: Callable[..., float], *inputs: float) -> float:
+    return slower(*inputs) if is_needed else result
+
+
 PRIMITIVES: dict[str, Callable[..., float]] = {
     **vars(),
     "max": maximum,

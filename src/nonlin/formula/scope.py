@@ -1,9 +1,9 @@
 """The parameters and definitions of a formula that is being read."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import count, pairwise
+from itertools import accumulate, count, pairwise
 
 from nonlin.errors import NonlinError, suggest
 from nonlin.formula.evaluation import evaluate
@@ -39,6 +39,8 @@ class Scope(Grammar):
             if name.text in _RESERVED or name.text == self.outline.variable:
                 raise name.error(f"A parameter cannot be called {name.text!r}")
         tree = self.read(self.outline.body)
+        for form in self.outline.other_forms:
+            self._check_equal(tree, form)
         unused = [name for name in names if name.text not in self._meanings]
         for name in unused:
             self.meaning(name)
@@ -46,6 +48,45 @@ class Scope(Grammar):
             raise NonlinError("None can stand only for a bound of clip or learn.")
         order = [name for name in {**self.declared, **self.values} if name in self.values]
         return Formula(tree, {name: self.values[name] for name in order}), unused
+
+    def _check_equal(self, tree: Node, form: Sequence[Token]) -> None:
+        other = self.read(form)
+        for x in -7.3, -2.1, -0.6, 0.3, 1.4, 7.9:
+            first, second = self.number(tree, x), self.number(other, x)
+            if abs(first - second) > 1e-9 * (1 + abs(first)):
+                raise form[0].error("A different function follows the '='", " Keep only one.")
+
+    def read(self, tokens: Sequence[Token]) -> Node:
+        before = ["", *(token.kind for token in tokens)]
+        after = [*(token.kind for token in tokens[1:]), ""]
+        return super().read(
+            [
+                part
+                for place in zip(tokens, before, after, strict=False)
+                for part in self._factors(*place)
+            ]
+        )
+
+    def is_known(self, name: str) -> bool:
+        return name in self.declared or name == self.outline.variable
+
+    def _factors(self, token: Token, before: str, after: str) -> list[Token]:
+        """Read `ax` as a·x and c_1 as c1, if those are defined and there is no other reading."""
+        if token.kind != "name" or before == "." or after == "=" or self.is_known(token.text):
+            return [token]
+        names = {*self.declared, self.outline.variable}
+        same = [name for name in names if name.replace("_", "") == token.text.replace("_", "")]
+        if len(same) == 1:
+            return [replace(token, text=same[0])]
+        ways = _splits(token.text, names, last={"e"} if after == "^" else set())
+        if len(ways) != 1:
+            return [token]
+        if before == "^":
+            raise token.error("It is unclear where the exponent ends", " Write a^(b*c) or (a^b)*c.")
+        starts = accumulate(map(len, ways[0]), initial=token.start)
+        return [
+            replace(token, text=name, start=at) for name, at in zip(ways[0], starts, strict=False)
+        ]
 
     def meaning(self, use: Token) -> Node:
         """What a declared name stands for."""
@@ -120,6 +161,19 @@ class Scope(Grammar):
             if not any(self.number(condition, x) for condition in conditions):
                 problem = f"No piece covers x = {number_text(x + 0.0)}: see the last condition"
                 raise start.error(problem, " End with 'else ...' or '... otherwise'.")
+
+
+def _splits(text: str, names: set[str], last: set[str]) -> list[list[str]]:
+    """Ways to write the text as up to four names. Those in `last` can only end it."""
+
+    def ways(rest: str, room: int) -> Iterator[list[str]]:
+        if rest in names or rest in last:
+            yield [rest]
+        for cut in range(1, min(len(rest), 20)) if room > 1 else ():
+            if rest[:cut] in names:
+                yield from ([rest[:cut], *others] for others in ways(rest[cut:], room - 1))
+
+    return list(ways(text, 4))
 
 
 def bind(

@@ -1,4 +1,4 @@
-"""The error functions on NumPy arrays. SciPy's are slow to import, and up to 5 ULP out."""
+"""What a formula's NumPy source needs beside NumPy."""
 
 import math
 from collections.abc import Callable
@@ -16,4 +16,15 @@ def _elementwise(function: Callable[[float], float]) -> Callable[[ArrayLike], ND
     return on_array
 
 
+# SciPy's are slow to import, and up to 5 ULP out.
 erf, erfc = _elementwise(math.erf), _elementwise(math.erfc)
+
+
+def redo(result: Any, is_needed: Any, slower: Callable[..., Any], *inputs: Any) -> Any:
+    """Compute the marked elements again, by the slower function."""
+    if not np.any(is_needed):
+        return result
+    result, is_needed, *arrays = np.broadcast_arrays(result, is_needed, *inputs)
+    result = result.copy()
+    result[is_needed] = slower(*(array[is_needed] for array in arrays))
+    return result

@@ -36,13 +36,9 @@ _STABLE = """
 """
 
 # For after differentiation: these are better to compute, but their derivatives would not be.
-# The first is for Snake, whose two terms nearly cancel where it is flat, at a·u = −π/4.
 _FINAL = """
-    u + sin(a*u)^2/a -> (a*u + 0.5 - 0.5*cos(2*(a*u)))/a if -1.2 < a*u < -0.4 \
-        else u + square(sin(a*u))/a
     tanh(softplus(u)) -> sigmoid(u)*(1 + sigmoid(-u))/(1 + sigmoid(-u)^2)
     sech(softplus(u)) -> 2*sigmoid(-u)/(1 + sigmoid(-u)^2)
-    1.1283791670955126*v*exp(-softplus(u)^2) -> v*exp(log(2/sqrt(pi)) - softplus(u)^2)
     hypot1(u) - 1 -> u*(u/(hypot1(u) + 1))
     m*u*v/n -> m/n*u*v;  1 + 2*cos(u)*sin(u) -> (sin(u) + cos(u))^2
     sech(u)^2 -> sech2(u);  a*u^2 -> a*u*u

@@ -9,13 +9,15 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from nonlin.errors import NonlinError
+from nonlin.formula.lexer import tokenize
 from nonlin.formula.operators import plain
-from nonlin.formula.tokens import CLOSING, OPENING, Token, tokenize
+from nonlin.formula.tokens import CLOSING, GREEK, OPENING, Token
 
 MAX_LENGTH = 10_000
 
 _PYTHON_HEAD = re.compile(r"\s*(?:lambda\s+([A-Za-z]\w*)|def\s+(\w+)\(\s*([A-Za-z]\w*)\s*\))\s*")
 _QUOTED = re.compile(r"""(?<!approximate=)(?<!\()(['"])([^'"]*)\1(?= ?[,)])""")  # start='gelu'
+_NO_LABEL = re.compile(r":=|\\:|\\(label|text)\s*\{[^{}]*\}")
 # The colons of `x > 0 ? x : 0`, `x > 0: x` and `else: 0` end no label.
 _CHOICE = re.compile(r"\b[a-z]\s*[<>≤≥]=?\s*[-−]?[\d.]+[\s)]*(\?|:|$)|\b(else|otherwise)\s*$")
 
@@ -25,6 +27,7 @@ class Outline:
     label: str | None = None
     variable: str = "x"
     body: list[Token] = field(default_factory=list)
+    other_forms: list[list[Token]] = field(default_factory=list)  # in `body = form = form`
     definitions: dict[str, list[Token]] = field(default_factory=dict)  # each: name, "=", value...
 
 
@@ -37,7 +40,8 @@ def outline(text: str) -> Outline:
     """Split `label: f(x) = body; name = value; ...`, of which only the body is needed."""
     check_length(text)
     found = Outline()
-    before, colon, _ = text.rpartition(":")
+    before, colon, _ = _NO_LABEL.sub(lambda part: " " * len(part[0]), text).rpartition(":")
+    before = text[: len(before)]
     if function := _PYTHON_HEAD.fullmatch(before):
         found.variable, found.label = function[1] or function[3], function[2]
     elif _CHOICE.search(before):
@@ -49,6 +53,8 @@ def outline(text: str) -> Outline:
     tokens = tokenize(text, len(before + colon))
     bodies: list[list[Token]] = []
     for statement in _statements(tokens):
+        if [token.kind for token in statement[:2]] == ["name", "'"]:
+            del statement[1]  # f'(x) = ... defines a function like any other
         kinds = [token.kind for token in statement]
         head = kinds.index(")") if kinds[:3] == ["name", "(", "name"] and ")" in kinds else 0
         if (
@@ -58,11 +64,16 @@ def outline(text: str) -> Outline:
             and _is_head(statement[2:head])
         ):
             _name_function(found, statement[0])
-            found.variable = statement[2].text
-            for parameter in _statements(statement[3:head]):
+            arguments = list(_statements(statement[2:head]))
+            has_x = any([token.text for token in one] == ["x"] for one in arguments)
+            found.variable = "x" if has_x else statement[2].text
+            for parameter in arguments:
                 if len(parameter) > 1:
                     _define(found, parameter)
             bodies.append(_value_of(statement, head + 2))
+        elif kinds[:2] == ["name", "↦"] and not bodies:
+            found.variable = statement[0].text
+            bodies.append(_value_of(statement, 2))
         elif kinds[:2] == ["name", "="]:
             _define(found, statement)
         else:
@@ -74,6 +85,11 @@ def outline(text: str) -> Outline:
     for piece in bodies[1:]:
         separator = next(t for t in reversed(tokens) if t.start < piece[0].start)
         found.body += [replace(separator, kind=";"), *piece]
+    if not any(
+        t.kind == "if" and not depth
+        for t, depth in zip(found.body, _depths(found.body), strict=True)
+    ):
+        found.body, *found.other_forms = [*_statements(found.body, ("=",))] or [found.body]
     return found
 
 
@@ -92,7 +108,7 @@ def lone_call(text: str, names: Container[str]) -> Call | None:
         return None
     source = bracket + _QUOTED.sub(r"\2", rest)
     tokens = tokenize(source)
-    depths = list(accumulate((t.kind in OPENING) - (t.kind in CLOSING) for t in tokens))
+    depths = _depths(tokens)
     if depths and (depths[-1] or not all(depths[:-1])):
         return None  # the call is left open, or the formula goes on after it
     arguments = []
@@ -121,19 +137,23 @@ def checked_label(text: str) -> str:
     return label
 
 
+def _depths(tokens: Sequence[Token]) -> list[int]:
+    """How many brackets are open after each token."""
+    return list(accumulate((token.kind in OPENING) - (token.kind in CLOSING) for token in tokens))
+
+
 def _statements(
-    tokens: Sequence[Token], separators: Container[str] = (";", ",", "where", "with")
+    tokens: Sequence[Token], separators: Container[str] = (";", ",", "where", "with", "and")
 ) -> Iterator[list[Token]]:
     """Split at the separators outside brackets. A word separates only as in `... where b = 1`."""
     statement: list[Token] = []
-    depth = 0
-    for position, token in enumerate(tokens):
-        depth += (token.kind in OPENING) - (token.kind in CLOSING)
-        defines = [later.kind for later in tokens[position + 1 : position + 3]] == ["name", "="]
-        is_word = token.kind == "name"
-        if depth or not (
-            token.text in separators and defines if is_word else token.kind in separators
-        ):
+    for position, (token, depth) in enumerate(zip(tokens, _depths(tokens), strict=True)):
+        separates = not depth and (token.text if token.kind == "name" else token.kind) in separators
+        if separates and token.text.isalpha():
+            ahead = [later.kind for later in tokens[position + 1 : position + 3]]
+            in_condition = token.kind == "and" and any(t.kind == "if" for t in statement)
+            separates = ahead == ["name", "="] and not in_condition
+        if not separates:
             statement.append(token)
         elif statement:
             yield statement
@@ -174,6 +194,6 @@ def _promote_result(found: Outline, tokens: Sequence[Token], bodies: list[list[T
 
 
 def _name_function(found: Outline, name: Token) -> None:
-    is_a_word = name.source[name.start : name.start + 2].isidentifier() and len(name.text) > 1
-    if is_a_word and found.label is None:  # f, y and φ name nothing in particular
+    stem = name.text.partition("_")[0]
+    if len(stem) > 1 and stem not in GREEK and found.label is None:  # f, y and φ name nothing
         found.label = name.text

@@ -6,7 +6,7 @@ every transform. `table` holds the learned values, [parameter, 1 or channel], an
 dimension of x that has the channels.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from nonlin.formula import Formula
+from nonlin.nn.kernel_gate import is_ordinary
 from nonlin.nn.legacy_onnx import LegacySpellings
 
 
@@ -40,6 +41,31 @@ def gradients(
     shape = _row_shape(table, x, dim)
     rows = [(upstream * partial).sum_to_size(shape) for partial in partials]
     return for_x, torch.stack(rows).reshape(table.shape)
+
+
+def redo(
+    result: Tensor,
+    is_needed: Tensor,
+    slower: Callable[..., Tensor],
+    *inputs: Tensor,
+    is_rare: bool = False,
+) -> Tensor:
+    """Take the marked elements from a formula's slower function. Its source calls this."""
+    x = inputs[0]
+    if not is_ordinary() or type(x) is not Tensor or not _may_be_read(x):
+        is_exported = torch.compiler.is_exporting() or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+        if is_rare and is_exported:
+            return result
+        return torch.where(is_needed, slower(*inputs), result)
+    if not is_needed.any():
+        return result
+    dtype = x.dtype if x.is_mps else torch.float64
+    chosen = (one.expand_as(result)[is_needed].to(dtype) for one in inputs)
+    return result.masked_scatter(is_needed, slower(*chosen).to(result.dtype))
+
+
+def _may_be_read(x: Tensor) -> bool:
+    return not (x.is_meta or (x.is_cuda and torch.cuda.is_current_stream_capturing()))
 
 
 def working_dtype(x: Tensor) -> torch.dtype:

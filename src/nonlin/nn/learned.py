@@ -1,6 +1,5 @@
 """How a formula's learned values are stored as PyTorch parameters."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ import torch
 from torch import Tensor
 
 from nonlin.formula import Parameter
+from nonlin.formula.parameters import runs
 
 
 @dataclass(frozen=True)
@@ -33,16 +33,14 @@ class Block:
 def blocks_of(learned: Sequence[Parameter], taken: Sequence[str]) -> tuple[Block, ...]:
     """Group the parameters in order, under names that are distinct and not `taken`."""
 
-    def kind(one: Parameter) -> tuple[str, float | None, float | None, bool]:
-        return one.name.rstrip("0123456789"), one.low, one.high, one.per_channel
-
     blocks: dict[str, Block] = {}
-    for (stem, *rest), members in itertools.groupby(learned, kind):
-        run = list(members)
-        name = stem if len(run) > 1 else run[0].name
+    for name, run in runs(learned):
         while name in taken or name in blocks:
             name += "_"
-        blocks[name] = Block(name, tuple(one.initial for one in run), *rest)  # type: ignore[arg-type]
+        first = run[0]
+        blocks[name] = Block(
+            name, tuple(one.initial for one in run), first.low, first.high, first.per_channel
+        )
     return tuple(blocks.values())
 
 

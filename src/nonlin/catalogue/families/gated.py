@@ -56,6 +56,7 @@ DEFINITIONS = (
         "serf",
         "x*erf(softplus(x))",
         "Mish with the error function in place of tanh.",
+        stable="x*erf_softplus(x)",
     ),
     Definition(
         "logish",

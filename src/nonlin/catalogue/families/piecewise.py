@@ -59,10 +59,11 @@ DEFINITIONS = (
     ),
     Definition(
         "soft_shrink",
-        "0 if abs(x) <= lambda else x - lambda if x > 0 else x + lambda",
+        "0 if abs(x) <= lambda else x - lambda if x > lambda else x + lambda",
         "Moves every input toward zero by λ: the proximal step of an L1 penalty.",
         {"lambda": 0.5},
         keywords=_LAMBDA,
+        stable="0 if abs(x) <= lambda else x - lambda if x > 0 else x + lambda",
         requires="lambda >= 0",
     ),
     Definition(

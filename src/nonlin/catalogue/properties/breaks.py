@@ -9,21 +9,11 @@ from nonlin.catalogue.properties.measured import Array
 from nonlin.catalogue.properties.zeros import MOST_POINTS, distinct, zeros
 from nonlin.formula import Node, walk
 from nonlin.formula.calculus import differentiate
+from nonlin.formula.operators import OPERATORS
 from nonlin.formula.rewriting import TIDY, instantiate
 from nonlin.formula.splines import DEGREES
-from nonlin.formula.tree import COMPARISONS, number
+from nonlin.formula.tree import number
 
-# An operator is smooth except where one of these vanishes; u, v and w are its arguments.
-GUARDS = {
-    **dict.fromkeys([*COMPARISONS, "max", "min"], ("u - v",)),
-    **dict.fromkeys(["abs", "sign", "relu", "softsign", "sqrt", "rsqrt", "pow"], ("u",)),
-    **dict.fromkeys(["log", "log2", "log10", "log1mexp"], ("u",)),
-    **dict.fromkeys(["floor", "ceil"], ("sin(3.141592653589793*u)",)),
-    "clip": ("u - v", "u - w"),
-    "div": ("v",),
-    "log1p": ("1 + u",),
-    "tan": ("cos(u)",),
-}
 _SUMS = ("add", "sub")
 
 
@@ -64,13 +54,13 @@ def find_breaks(tree: Node) -> Breaks:
 
 
 def _guards(node: Node) -> list[Node]:
-    if node.op == "pow" and _is_whole_number(node.args[1]):
+    if not node.args or (node.op == "pow" and _is_whole_number(node.args[1])):
         return []
     if node.op in DEGREES:  # a spline, whose knots are at whole numbers
         position, *coefficients = node.args
         knots = range(len(coefficients) - DEGREES[node.op] + 1)
         return [TIDY.build("sub", position, number(knot)) for knot in knots]
-    guards = (instantiate(text, node.args, TIDY.build) for text in GUARDS.get(node.op, ()))
+    guards = (instantiate(text, node.args, TIDY.build) for text in OPERATORS[node.op].breaks)
     return [guard for guard in guards if guard.varies]
 
 

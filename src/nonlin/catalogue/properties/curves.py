@@ -4,18 +4,15 @@ A typed formula may cancel or overflow far from 0. Moving each argument by its o
 seeing how the result moves, tells the function's shape from the noise of its arithmetic.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from nonlin.catalogue.properties.measured import EPSILON, Array, Curve, Samples
 from nonlin.formula import Node, walk
-from nonlin.formula.codegen import Writer, compile_source
 from nonlin.formula.evaluation import evaluate
+from nonlin.formula.sampling import numpy_operator
 from nonlin.formula.splines import SPLINES
-from nonlin.formula.tree import apply, symbol
 
 _UNDERFLOW = float(np.finfo(np.float64).smallest_normal)
 _EXACT = np.zeros(())
@@ -43,7 +40,7 @@ def curve_of(tree: Node) -> Curve:
 
 
 def _operate(node: Node, args: Sequence[Samples]) -> Samples:
-    function = _operator(node.op, len(args))
+    function = numpy_operator(node.op, len(args))
     inputs = [arg.values for arg in args]
     values = function(*inputs)
     if node.is_condition or node.op == "sign":
@@ -59,12 +56,3 @@ def _operate(node: Node, args: Sequence[Samples]) -> Samples:
             )
             noise += np.fmax(abs(below - values), abs(above - values))
     return Samples(values, noise)
-
-
-@cache
-def _operator(op: str, count: int) -> Callable[..., Any]:
-    others = [f"u{index}" for index in range(1, count)]
-    writer = Writer("numpy", "float64", others)
-    source = writer.module(writer.function("operator", apply(op, *map(symbol, ["x", *others]))))
-    function: Callable[..., Any] = compile_source(source)["operator"]
-    return function

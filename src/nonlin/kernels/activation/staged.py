@@ -1,7 +1,7 @@
 """A formula inside a kernel: its value, its gradient, and its learned parameters' gradients."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from nonlin.formula import Formula
@@ -19,7 +19,7 @@ class Code(NamedTuple):
     never_falls: bool
 
 
-@cache
+@lru_cache(maxsize=256)
 def code_of(formula: Formula, dtype: str = "float32") -> Code:
     return Code(formula.source("lanes", dtype), len(formula.learned), never_falls(formula.stable))
 
@@ -49,7 +49,7 @@ class StagedFormula:
         return cls(code, lambda number: (table + number * channels).load(count))
 
     def apply(self, function: str, x: Lanes) -> Lanes:
-        """Compute "value", "slope" or "curvature"."""
+        """Compute "value" or "slope"."""
         return x.like(self._functions[function](x, *self._parameters))
 
     def kept(self, x: Lanes) -> Lanes:
