@@ -13,9 +13,11 @@ from nonlin import NonlinError, get
 from nonlin.nn.execution import execution
 
 TYPED = [
-    "cos(5x)*exp(-x^2)", "x*sqrt(abs(x))", "x^1.5 if x > 0 else 0", "sqrt(x) if x > 0 else -sqrt(1 - x)",
-    "x*((1+e^x)^2-1)/((1+e^x)^2+1)", "ln(e^x+e^-x)", "2/(e^x+e^-x)", "sqrt(softplus(x))", "sin(x)/x",
-    "x/(1-exp(-b*x)); b=learn(1.5)", "x + sin(a*x)^2/a; a=learn(1)", "max(x, 0) + clip(x, -1, 1)",
+    "cos(5x)*exp(-x^2)", "x*sqrt(abs(x))", "x^1.5 if x > 0 else 0",
+    "sqrt(x) if x > 0 else -sqrt(1 - x)",
+    "x*((1+e^x)^2-1)/((1+e^x)^2+1)", "ln(e^x+e^-x)", "2/(e^x+e^-x)", "sqrt(softplus(x))",
+    "sin(x)/x", "x/(1-exp(-b*x)); b=learn(1.5)", "x + sin(a*x)^2/a; a=learn(1)",
+    "max(x, 0) + clip(x, -1, 1)",
     "ln(e^(a*x) + e^(-x/2)); a=learn(1, low=0.5, high=2)", "log(cosh(x))*sech(x)",
     "x if x > 0 else lambda*(e^x - 1)*type; lambda=learn(1, high=3); type=learn(2)",
 ]  # fmt: skip

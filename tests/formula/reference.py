@@ -25,9 +25,11 @@ def sigmoid(u):
 exp, erf, erfc = limited(mp.exp), limited(mp.erf), limited(mp.erfc)
 sin, cos, cosh = limited(mp.sin), limited(mp.cos), limited(mp.cosh)
 FUNCTIONS = {
-    **{name: getattr(operator, name) for name in ["add", "sub", "mul", "neg", "lt", "le", "gt", "ge", "eq", "ne", "abs"]},
-    **{name: getattr(mp, name) for name in ["sqrt", "log", "log1p", "log10", "atan", "asinh", "sign"]},
-    **{name: limited(getattr(mp, name)) for name in ["expm1", "tan", "sinh", "tanh", "floor", "ceil"]},
+    **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "abs")},
+    **{name: getattr(operator, name) for name in ("lt", "le", "gt", "ge", "eq", "ne")},
+    **{name: getattr(mp, name) for name in ("sqrt", "log", "log1p", "log10", "atan", "asinh")},
+    **{name: limited(getattr(mp, name)) for name in ("expm1", "tan", "sinh", "tanh")},
+    "floor": limited(mp.floor), "ceil": limited(mp.ceil), "sign": mp.sign,
     "exp": exp, "erf": erf, "erfc": erfc, "sin": sin, "cos": cos, "cosh": cosh,
     "div": operator.truediv, "and": min, "or": max, "max": max, "min": min, "sigmoid": sigmoid,
     "pow": lambda u, v: limited(lambda v: u**v)(v),

@@ -28,19 +28,38 @@ LEAKY = "x if x > 0 else 0.1*x"
         (r"{\displaystyle \ln \left(1+e^{x}\right)}", "log(1 + exp(x))"),
         (r"{\displaystyle \sigma (x)\doteq {\frac {1}{1+e^{-x}}}}", "1/(1 + exp(-x))"),
         (r"\begin{cases} x & x > 0 \\ 0.1x & x \le 0 \end{cases}", LEAKY),
-        (r"\begin{cases} x, & \text{if } x > 0, \\[2pt] 0.1x, & \text{otherwise.} \end{cases}", LEAKY),
-        (r"\begin{dcases} x & (x>0) \\ 0.1x & \text{else} \end{dcases}.", LEAKY),
-        (r"\left\{\begin{array}{ll} x & \mbox{for $x > 0$} \\ 0.1x & x\leq0\end{array}\right.", LEAKY),
-        (r"\left\{ \begin{aligned} &x, && x > 0 \\ &0.1x, && x \leqslant 0 \end{aligned} \right.", LEAKY),
-        (r"{\displaystyle f(x)={\begin{cases}x&{\text{if }}x>0,\\0.1x&{\text{otherwise}}.\end{cases}}}", LEAKY),
-        (r"\begin{cases} x & x \in (0, \infty) \\ 0 & x \in (-\infty, 0] \end{cases}", "x if 0 < x and x < inf else 0"),
         (
-            r"{\displaystyle \lambda {\begin{cases}\alpha (e^{x}-1)&{\text{if }}x<0\\x&{\text{if }}x\geq 0"
+            r"\begin{cases} x, & \text{if } x > 0, \\[2pt] 0.1x, & \text{otherwise.} \end{cases}",
+            LEAKY,
+        ),
+        (r"\begin{dcases} x & (x>0) \\ 0.1x & \text{else} \end{dcases}.", LEAKY),
+        (
+            r"\left\{\begin{array}{ll} x & \mbox{for $x > 0$} \\ 0.1x & x\leq0\end{array}\right.",
+            LEAKY,
+        ),
+        (
+            r"\left\{ \begin{aligned} &x, && x > 0 "
+            r"\\ &0.1x, && x \leqslant 0 \end{aligned} \right.",
+            LEAKY,
+        ),
+        (
+            r"{\displaystyle f(x)={\begin{cases}x&{\text{if }}x>0,"
+            r"\\0.1x&{\text{otherwise}}.\end{cases}}}",
+            LEAKY,
+        ),
+        (
+            r"\begin{cases} x & x \in (0, \infty) \\ 0 & x \in (-\infty, 0] \end{cases}",
+            "x if 0 < x and x < inf else 0",
+        ),
+        (
+            r"{\displaystyle \lambda {\begin{cases}\alpha (e^{x}-1)&{"
+            r"\text{if }}x<0\\x&{\text{if }}x\geq 0"
             r"\end{cases}}} with {\displaystyle \lambda =1.05} and {\displaystyle \alpha =1.67}",
             "lambda*(alpha*(exp(x) - 1) if x < 0 else x); lambda=1.05; alpha=1.67",
         ),
         (
-            r"{\displaystyle {\begin{aligned}(x)^{+}\doteq {}&{\begin{cases}0&{\text{if }}x\leq 0\\x&"
+            r"{\displaystyle {\begin{aligned}(x)^{+}\doteq {}&{\begin{cases}0&{"
+            r"\text{if }}x\leq 0\\x&"
             r"{\text{if }}x>0\end{cases}}\\={}&\max(0,x)=x{\textbf {1}}_{x>0}\end{aligned}}}",
             "relu(x)",
         ),
@@ -68,14 +87,17 @@ LEAKY = "x if x > 0 else 0.1*x"
         (r"f(y_i) = a_i y_i; a_{i}=2", "a_i*x; a_i=2"),
         (r"e^{ax} + ax^2 + xe^{-x}; a=2", "exp(a*x) + a*x^2 + x*exp(-x); a=2"),
         (r"{1 \over 1+e^{-x}}", "1/(1 + exp(-x))"),
-        (r"\left|\left|x\right|\left|x\right|\right| + \lvert x\rvert", "abs(abs(x)*abs(x)) + abs(x)"),
+        (
+            r"\left|\left|x\right|\left|x\right|\right| + \lvert x\rvert",
+            "abs(abs(x)*abs(x)) + abs(x)",
+        ),
         (r"\lfloor x \rfloor + \ln|x|", "floor(x) + log(abs(x))"),
         (r"\sin 2x \cos x + \sin^2 x + \ln\cosh x", "sin(2*x)*cos(x) + sin(x)^2 + log(cosh(x))"),
         (r"x^+ + (x - 1)_+^2 + x⁺", "relu(x) + relu(x - 1)^2 + relu(x)"),
         (r"t \mapsto \coth t - 1/t", "1/tanh(x) - 1/x"),
     ],
     ids=lambda text: text[:30],
-)  # fmt: skip
+)
 def test_what_is_read(typed, text):
     assert parse(typed).text == text
 

@@ -13,7 +13,7 @@ import nonlin
 from nonlin import NonlinError, get
 from nonlin.catalogue.arrays import KERNEL_SIZE
 from nonlin.formula.parameters import initial
-from nonlin.models.paper import paper_cnn
+from nonlin.models.cnn import paper_cnn
 from nonlin.nn import factory
 from nonlin.nn.execution import execution
 
@@ -33,7 +33,8 @@ WITH_HOLES = [
 ]  # fmt: skip
 WITH_PARAMETERS = [
     LEARNED, "x/(1-exp(-b*x)); b=learn(1.5)", "sin(a*x)/x + c*x; a=learn(2); c=learn(0.5)",
-    "x*|x|^p; p=learn(0.5)", "tanh(x-b)/(x-b); b=learn(0)", "(e^(a*x)-e^(x/2))/x/cosh(x); a=learn(0.8)",
+    "x*|x|^p; p=learn(0.5)", "tanh(x-b)/(x-b); b=learn(0)",
+    "(e^(a*x)-e^(x/2))/x/cosh(x); a=learn(0.8)",
 ]  # fmt: skip
 ALL = [*OVERFLOWING, *WITH_HOLES, *WITH_PARAMETERS]
 POINTS = [-800, -200, -95, -50, -1, 0, 1, 2.5, 50, 95, 200, 800]

@@ -65,55 +65,42 @@ def without_layout(tokens: list[Token]) -> list[Token]:
 
 def _without_idle_braces(tokens: Sequence[Token]) -> list[Token]:
     r"""Wikipedia puts braces around almost anything: {\text{if }}, {\big (}, {\text{erf}}(x)."""
-    kept: list[Token] = []
-    for token in tokens:
-        kinds = [one.kind for one in kept[-4:]]
-        if token.kind == "(" and kinds[-3:] == ["{", "name", "}"] and kinds[0] not in ("^", "_"):
-            if len(kept[-2].text) > 1:
-                kept[-3:] = [kept[-2]]
-        elif token.kind == "}" and kinds[-1:] == ["{"]:
-            kept.pop()
-            continue
-        elif (
-            token.kind == "}"
-            and kinds[-3:-1] in (["{", "otherwise"], ["{", "else"])
-            and kinds[-1] in _PUNCTUATION
+    closing = _partners(tokens, ("{",), ("}",))
+    idle: set[int] = set()
+    for start, end in closing.items():
+        inside = _trimmed(list(tokens[start + 1 : min(end, start + 4)]))
+        before = tokens[start - 1].kind if start else ""
+        after = tokens[end + 1].kind if end + 1 < len(tokens) else ""
+        if end == start + 1 or (
+            end <= start + 3 and len(inside) == 1 and _is_no_operand(inside[0])
         ):
-            kept[-3:] = [kept[-2]]
-            continue
-        elif token.kind == "}" and kinds[-2:-1] == ["{"] and _is_no_operand(kept[-1]):
-            del kept[-2]
-            continue
-        kept.append(token)
-    return kept
+            idle |= {start, end}
+        elif end == start + 2 and after == "(" and before not in ("^", "_"):
+            is_word = tokens[start + 1].kind == "name" and len(tokens[start + 1].text) > 1
+            idle |= {start, end} if is_word else set()
+    return [token for position, token in enumerate(tokens) if position not in idle]
 
 
 def _is_no_operand(token: Token) -> bool:
-    return token.kind in (*KEYWORDS, "(", ")", "[", "]", "|", "=", "+") or token.text in (
-        "where",
-        "with",
-    )
+    return token.kind in (*KEYWORDS, "(", ")", "[", "]", "|", "=", "+") or _separates(token)
+
+
+def _separates(token: Token) -> bool:
+    return token.kind in ("\n", *_PUNCTUATION) or token.text in ("where", "with", "and")
 
 
 def _without_outer_braces(tokens: list[Token]) -> list[Token]:
     r"""Unwrap {\displaystyle f(x) = ...} where it is a whole statement."""
-    closing = _partners(tokens, ("{",), ("}",))
-    dropped: set[int] = set()
-    starts_statement = True
-    for position, token in enumerate(tokens):
-        end = closing.get(position) if token.kind == "{" and starts_statement else None
-        if end and _is_layout(tokens[position + 1]) and (
-            end + 1 == len(tokens) or end + 1 in dropped
-            or tokens[end + 1].kind in ("\n", *_PUNCTUATION) or tokens[end + 1].text in ("where", "with", "and")
-        ):  # fmt: skip
-            dropped |= {position, end}
-        elif token.kind != "\\style":
-            starts_statement = token.kind in ("\n", ";", ",") or token.text in (
-                "where",
-                "with",
-                "and",
-            )
-    return [token for position, token in enumerate(tokens) if position not in dropped]
+    outer: set[int] = set()
+
+    def is_boundary(position: int) -> bool:
+        return position in (-1, len(tokens)) or position in outer or _separates(tokens[position])
+
+    for start, end in sorted(_partners(tokens, ("{",), ("}",)).items()):
+        before = start - 1 - (start > 0 and tokens[start - 1].kind == "\\style")
+        if _is_layout(tokens[start + 1]) and is_boundary(before) and is_boundary(end + 1):
+            outer |= {start, end}
+    return [token for position, token in enumerate(tokens) if position not in outer]
 
 
 def _is_layout(token: Token) -> bool:
