@@ -38,9 +38,9 @@ TRANSFORMERS = {
     "ViTModel": ({**BLOCKS, "image_size": 64}, IMAGES, "gelu"),
     "Wav2Vec2Model": ({**BLOCKS, **SPEECH}, SOUND, "gelu"),
     "BertModel": ({**BLOCKS, **WORDS}, TEXT, "gelu"),
-    "GPT2Model": ({"n_embd": 8, "n_layer": 2, "n_head": 2, **WORDS}, TEXT, "gelu_tanh"),
+    "GPT2LMHeadModel": ({"n_embd": 8, "n_layer": 2, "n_head": 2, **WORDS}, TEXT, "gelu_tanh"),
     "T5EncoderModel": (T5, TEXT, "relu"),
-    "LlamaModel": ({**BLOCKS, **WORDS}, TEXT, "silu"),
+    "LlamaForCausalLM": ({**BLOCKS, **WORDS}, TEXT, "silu"),
     "Phi3Model": ({**BLOCKS, **WORDS}, TEXT, "silu"),
 }
 TIMM = {
@@ -103,6 +103,7 @@ def test_its_own_activation_changes_nothing_and_another_does(published, example)
     assert changes.changed
     assert not changes.missed
     assert_close(output_of(model, inputs), before)
+    assert all(entry.path for entry in changes.kept)
     kept = {entry.kind for entry in changes.kept}
     assert (
         {entry.kind for entry in trace_activations(model, inputs)}
@@ -146,8 +147,8 @@ def test_each_channel_gets_a_parameter(published):
     ("name", "setting"),
     [
         ("SwinModel", "hidden_act"),
-        ("LlamaModel", "hidden_act"),
-        ("GPT2Model", "activation_function"),
+        ("LlamaForCausalLM", "hidden_act"),
+        ("GPT2LMHeadModel", "activation_function"),
     ],
 )
 def test_a_swapped_model_equals_one_configured_that_way(name, setting, example):

@@ -104,10 +104,10 @@ class Mentions:
                 self._in_helper[value] = []  # Ends the search if the helper is recursive.
                 self._in_helper[value] = self._in_names(value)
             return found + self._in_helper[value]
-        choices = {mention.kind for mention in found if not mention.in_loss}
-        return (
-            [Mention(_LOOKED_UP, where)] if isinstance(value, dict) and len(choices) > 1 else found
-        )
+        if isinstance(value, dict):  # A table, of which one entry is used.
+            found = [mention for mention in found if not mention.in_loss]
+            return [Mention(_LOOKED_UP, where)] if len({m.kind for m in found}) > 1 else found
+        return found
 
 
 def _marked(mentions: Iterable[Mention], function: FunctionType) -> list[Mention]:
