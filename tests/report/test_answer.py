@@ -287,3 +287,20 @@ def test_inputs_that_overflowed_are_not_called_dead(study):
     analysis = with_layer(study, "exp(30*x)", DIVERGED, dead=1.0, spread=None, gradient=None)
     found = causes.findings(analysis, layers.histories(analysis.comparison))
     assert found == ["With exp(30*x), the inputs overflow at layer 1 (dense)."]
+
+
+def test_a_layer_that_was_dead_for_long_and_revived_is_named(study):
+    (analysis,) = analyse(study.add("sigmoid", [0.6]).load())
+    found = layers.histories(analysis.comparison)
+    assert causes.findings(analysis, found) == []
+    found[analysis.ranked[0]].dead[1:4, 2] = 0.6, 0.9, 0.7
+    (finding,) = causes.findings(analysis, found)
+    assert (
+        "up to 90% of the units in layer 3 (dense) were dead between epoch 1 and epoch 3" in finding
+    )
+
+
+def test_the_score_that_a_diverged_run_borrows_never_passes_for_a_result(tmp_path):
+    results = ScoreStudy(tmp_path, "loss").add("relu", [1.0] * 2).add("gelu", [DIVERGED] * 2).load()
+    assert sentences(results)[0].endswith("gelu diverged in 2 of 2 runs, and relu in 0 of 2.")
+    assert by_heading(tables.ranking(analyse(results)[0]))["Loss"] == ("1.000", "–")

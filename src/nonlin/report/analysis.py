@@ -87,6 +87,11 @@ class Analysis:
         """Return the seeds that are known to have learned nothing."""
         return self.classes.collapsed.get(contender, []) if self.classes else []
 
+    @property
+    def diverged_is_worst_seen(self) -> bool:
+        """Whether a diverged run borrows another's score, for want of one that the metric gives."""
+        return self.comparison.data.metric.diverged is None
+
     def judged(self, baseline: Contender) -> Judged:
         """Return the activations that have a verdict against this baseline, best first."""
         verdicts = self.comparison.verdicts[baseline.label]

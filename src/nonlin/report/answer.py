@@ -72,7 +72,7 @@ def setting_answer(analysis: Analysis) -> list[str]:
     leader, verdict = min(
         better or judged, key=lambda pair: analysis.metric.badness(pair[1].difference)
     )
-    sentences = [_against_baseline(analysis, leader, verdict)]
+    sentences = [_against_baseline(analysis, leader, baseline, verdict)]
     if len(judged) > 1 and verdict.has_spread and not better:
         sentences.insert(0, f"No activation is shown to be better than {baseline.label}.")
     sentences += _cost(analysis, leader, baseline)
@@ -93,7 +93,9 @@ def _without_verdicts(analysis: Analysis) -> str:
     return f"The {analysis.score_name} of {best.label} is {mean}; {reason}."
 
 
-def _against_baseline(analysis: Analysis, contender: Contender, verdict: Verdict) -> str:
+def _against_baseline(
+    analysis: Analysis, contender: Contender, other: Contender, verdict: Verdict
+) -> str:
     name, baseline, metric = contender.label, verdict.baseline, analysis.metric
     noun = wording.in_sentence(metric.title)
     interval = f"(95% interval {wording.interval(verdict, metric)})"
@@ -108,6 +110,12 @@ def _against_baseline(analysis: Analysis, contender: Contender, verdict: Verdict
         gap = f", with {noun} {'higher' if verdict.difference > 0 else 'lower'} by {size}"
     if verdict.outcome != "undecided":
         return f"{name} is {verdict.outcome} than {baseline}{gap} {interval}."
+    if analysis.diverged_is_worst_seen and (contender.diverged or other.diverged):
+        return (
+            f"{name} is undecided against {baseline}: {name} diverged in "
+            f"{len(contender.diverged)} of {count(len(contender.runs), 'run')}, "
+            f"and {baseline} in {len(other.diverged)} of {len(other.runs)}."
+        )
     lead = (
         f"{name} {'leads' if metric.badness(verdict.difference) < 0 else 'trails'} {baseline}{gap}"
     )

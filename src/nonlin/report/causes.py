@@ -71,17 +71,34 @@ def _dead_layer(contender: Contender, own: History) -> str:
     dead = np.nan_to_num(own.dead)
     layer = int(dead[-1].argmax())
     if dead[-1, layer] < _MOSTLY:
-        return ""
+        return _revived_layer(contender, own)
     alive = np.flatnonzero(dead[:, layer] < _MOSTLY)
-    since = "from the start"
-    if alive.size:
-        in_steps = contender.trial.recipe and contender.trial.recipe.steps
-        epoch, epochs = alive[-1] + 1, len(dead) - 1
-        since = f"after {epoch / epochs:.0%} of the steps" if in_steps else f"since epoch {epoch}"
+    since = _moment(contender, own, alive[-1] + 1 if alive.size else 0)
     return (
         f"{dead[-1, layer]:.0%} of the units in layer {layer + 1} ({own.layers[layer]}) end "
-        f"dead, over half {since}{_why_dead(contender, own, layer)}"
+        f"dead, over half since {since}{_why_dead(contender, own, layer)}"
     )
+
+
+def _revived_layer(contender: Contender, own: History) -> str:
+    """Name a layer that was dead for much of training, which the last epoch does not show."""
+    dead = np.nan_to_num(own.dead) >= _MOSTLY
+    layer = int(dead.sum(axis=0).argmax())
+    epochs = np.flatnonzero(dead[:, layer])
+    if epochs.size < max(2, len(dead) / 4) or np.isnan(own.dead[-1, layer]):
+        return ""
+    first, last = (_moment(contender, own, epoch) for epoch in epochs[[0, -1]])
+    return (
+        f"up to {np.nanmax(own.dead[:, layer]):.0%} of the units in layer {layer + 1} "
+        f"({own.layers[layer]}) were dead between {first} and {last}, before most revived"
+    )
+
+
+def _moment(contender: Contender, own: History, epoch: int) -> str:
+    if not epoch:
+        return "the start"
+    in_steps = contender.trial.recipe and contender.trial.recipe.steps
+    return f"{epoch / (len(own.dead) - 1):.0%} of the steps" if in_steps else f"epoch {epoch}"
 
 
 def _why_dead(contender: Contender, own: History, layer: int) -> str:

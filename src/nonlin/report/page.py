@@ -3,11 +3,11 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable
-from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
+from nonlin import __version__
 from nonlin.reference.charts import chart_style, inline_svg
 from nonlin.report import causes, classes, sweeps, tables
 from nonlin.report.analysis import Analysis, analyse
@@ -24,6 +24,7 @@ from nonlin.study import Recipe, Record, StoredStudy
 
 # Charts take most of a report's time, so further settings get none once this many panels are drawn.
 _MOST_PANELS = 100
+_PANELS_A_CHART = 3  # A chart with fewer costs as much.
 _MOST_SWEEPS = 12
 _ALWAYS_STATED = ("epochs", "batch_size", "optimizer", "lr")
 
@@ -46,7 +47,7 @@ def page(typed: StoredStudy, all_charts: bool, spread: Spread) -> str:
         chapter = Chapter(analysis)
         charted = all_charts or panels < _MOST_PANELS
         exhibits = list(chapter.exhibits(looks)) if charted else []
-        panels += sum(len(exhibit.chart.axes) for exhibit in exhibits)
+        panels += sum(max(len(exhibit.chart.axes), _PANELS_A_CHART) for exhibit in exhibits)
         chapters.append(_chapter(chapter, _figures(exhibits, looks)) | {"charted": charted})
     swept = sweeps.sweeps(analyses)
     charted_sweeps = swept if all_charts else swept[:_MOST_SWEEPS]
@@ -66,7 +67,7 @@ def page(typed: StoredStudy, all_charts: bool, spread: Spread) -> str:
         environment=environment(study),
         concurrency=max((record.environment.concurrency for record in study.records), default=1),
         paired_streams=all(analysis.trained_by_nonlin for analysis in analyses),
-        version=version("nonlin"),
+        version=__version__,
     )
 
 

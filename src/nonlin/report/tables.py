@@ -35,7 +35,7 @@ def ranking(analysis: Analysis, brief: bool = False) -> Table:
     cells = {
         Column("#"): [str(comparison.rank(c)) if c.scores else "" for c in everyone],
         ACTIVATION: [contender.label for contender in everyone],
-        **column(metric, [c.scores.values() for c in everyone]),
+        **column(metric, [_own_scores(analysis, contender) for contender in everyone]),
     }
     for baseline in [] if brief else comparison.baselines:
         heading = f"Against {baseline.label}" if comparison.baselines[1:] else "Verdict"
@@ -118,6 +118,12 @@ def overall(analyses: list[Analysis]) -> Table:
     return Table.of("overall", "All settings together", note, cells)
 
 
+def _own_scores(analysis: Analysis, contender: Contender) -> Collection[float]:
+    """Return none if all are borrowed: their mean would pass for a result."""
+    never_ended = len(contender.diverged) == len(contender.runs)
+    return () if never_ended and analysis.diverged_is_worst_seen else contender.scores.values()
+
+
 def _ranking_notes(analysis: Analysis, brief: bool) -> list[str]:
     notes, times = [mean_note(analysis, analysis.spread)], analysis.times
     timed = any(times.of(contender, "train_seconds") for contender in analysis.ranked)
@@ -131,7 +137,7 @@ def _ranking_notes(analysis: Analysis, brief: bool) -> list[str]:
         )
     scored = analysis.metric.diverged
     if scored is not None and any(contender.diverged for contender in analysis.ranked):
-        worst = ", the worst score seen" if analysis.comparison.data.metric.diverged is None else ""
+        worst = ", the worst score seen" if analysis.diverged_is_worst_seen else ""
         notes.append(f"A diverged run scores {wording.score(scored, analysis.metric)}{worst}.")
     return notes
 

@@ -82,7 +82,7 @@ def table(analyses: list[Analysis]) -> Table:
     cells[Column("Tried")] = [str(len(search.scores)) for _, search in found]
     edges = [" and ".join(search.edges()) for _, search in found]
     cells[Column("At the edge", "text")] = edges
-    note = "Validation scores alone chose these, with the same budget for every activation."
+    note = "Validation scores alone chose these, within the same budget for every activation."
     if any(edges):
         note += " Beyond an edge there may be a better value, which the search did not reach."
     title = f"Tuned settings for {analyses[0].setting}" if len(analyses) == 1 else "Tuned settings"

@@ -72,19 +72,19 @@ def significant(value: float, digits: int = 3) -> str:
 
 
 def with_decimals(metric: Metric, scores: Collection[float]) -> Metric:
-    """Fix the decimals at four digits of a typical score, so that a column lines up."""
+    """Fix the decimals at three or four digits of a typical score, so that a column lines up."""
     if metric.decimals is not None or metric.scale == "log" or not any(scores):
         return metric
     typical = statistics.median(abs(score) for score in scores if score) * metric.factor
-    decimals = 3 - math.floor(math.log10(typical))
+    decimals = (3 if typical >= 0.1 else 2) - math.floor(math.log10(typical))
     return replace(metric, decimals=max(decimals, 0)) if decimals <= _MOST_DECIMALS else metric
 
 
 def number(value: float, metric: Metric, signed: bool = False) -> str:
     """Write a score, or a difference of scores, without its unit."""
     if not math.isfinite(value):
-        return NOTHING
-    if abs(value * metric.factor) >= 1e7:
+        return "∞" if value == math.inf else NOTHING
+    if abs(value * metric.factor) * 10 ** (metric.decimals or 0) >= 1e7:
         metric = replace(metric, decimals=None)
     return _typeset(metric.number(value, signed))
 

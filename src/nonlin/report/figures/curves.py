@@ -46,6 +46,8 @@ class _Panel(NamedTuple):
     title: str
     metric: Metric
     bands: dict[Contender, _Band]
+    skipped: float = 0.0
+    """The share of training, at its start, that the vertical axis need not hold."""
 
 
 def curves(analysis: Analysis, looks: Looks) -> Iterator[Exhibit]:
@@ -144,7 +146,7 @@ def _leaders(panel: _Panel) -> _Panel | None:
     lags = {c: final - min(finals.values()) for c, final in finals.items() if final < math.inf}
     reach = None if metric.scale == "log" else close_up(list(lags.values()), metric)
     pack = {c: panel.bands[c] for c, lag in lags.items() if reach and lag <= reach}
-    return _Panel("Close-up of the leaders", metric, pack) if len(pack) > 1 else None
+    return _Panel("Close-up of the leaders", metric, pack, skipped=0.3) if len(pack) > 1 else None
 
 
 def _draw(axes: Axes, panel: _Panel, shown: list[Contender], looks: Looks) -> None:
@@ -161,7 +163,12 @@ def _draw(axes: Axes, panel: _Panel, shown: list[Contender], looks: Looks) -> No
     means = means[np.isfinite(means)]
     spans_orders = means.size and means.max() > _LOG_FROM_RATIO * means.min() > 0
     log = panel.metric.scale == "log" or bool(spans_orders and panel.metric.better == "lower")
-    edges = [edge for band in panel.bands.values() for edge in (*band.low, *band.high)]
+    edges = [
+        edge
+        for band in panel.bands.values()
+        for line in (band.low, band.high)
+        for edge in line[int(panel.skipped * line.size) :]
+    ]
     fit_axis(axes, "y", means if log else edges, log, 0.05)
     axes.set_title(literal(panel.title, 30, lines=2))
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))

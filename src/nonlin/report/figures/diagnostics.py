@@ -37,7 +37,7 @@ def diagnostics(found: dict[Contender, History]) -> Iterator[Exhibit]:
     epochs = max(len(history.dead) for history in shown.values())
     edges = row_edges(names, 0.24 if len(names) > 3 else 0.4)
     chart = Chart(WIDTH, 1.15 + edges[-1])
-    chart.set_layout_engine("constrained", wspace=0.04)
+    chart.set_layout_engine("constrained", wspace=0.07)
     scales, maps = chart.subplots(2, len(_PANELS), height_ratios=[0.09, edges[-1]])
     for scale, axes, measure in zip(scales, maps, _PANELS, strict=True):
         values = np.full((len(shown), len(layers), epochs), np.nan)

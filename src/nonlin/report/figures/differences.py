@@ -55,6 +55,8 @@ def _chart(analysis: Analysis, baseline: Contender, looks: Looks) -> Chart:
     gains = np.concatenate([row.gains for row in rows])
     ends = np.array([end for row in rows for end in row.ends])
     reach = close_up([*gains, np.abs(ends).max(initial=0)], metric)
+    if reach and all(abs(row.mean) > reach for row in rows):
+        reach = None
     margin = metric.known_margin
 
     chart = Chart(WIDTH, 0.8 + edges[-1] + 0.2 * bool(reach))

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.image import AxesImage
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 from numpy.typing import NDArray
 from PIL import PngImagePlugin
 
@@ -57,8 +57,8 @@ def pictures(analysis: Analysis) -> Iterator[Exhibit]:
         seeds = {seed for seed, _ in stored.values()}
         which = f"seed {min(seeds)}" if len(seeds) == 1 else "its first seed that ended"
         caption.append(
-            f"{wording.capitalised(results[0].caption).rstrip('.')} for each activation, "
-            f"under its {analysis.score_name}, in {which}."
+            f"Each activation's picture ({wording.in_sentence(results[0].caption)}) is from "
+            f"{which}, with that run's {analysis.score_name} above it."
         )
     if any(panel.is_map for panel in results):
         caption.append("The maps share one scale of colour.")
@@ -108,11 +108,11 @@ def _chart(original: _Panel | None, results: list[_Panel]) -> Chart:
         axes = chart.add_subplot(grid[divmod(index, columns)])
         if panel is original and panel.is_map:
             image = _show(axes, panel, *_own_scale(panel))
-            _add_scale(chart.add_subplot(grid[-1, 0]), image, panel.caption, 26)
+            _add_scale(chart.add_subplot(grid[-1, 0]), image, "")
         else:
             image = _show(axes, panel, "magma", shared)
         if maps and panel is maps[0]:
-            _add_scale(chart.add_subplot(grid[-1, scales - 1 :]), image, panel.caption, 40)
+            _add_scale(chart.add_subplot(grid[-1, scales - 1 :]), image, panel.caption)
     return chart
 
 
@@ -145,9 +145,11 @@ def _shared_scale(maps: list[_Panel]) -> Normalize:
     return LogNorm(max(min(peaks) / 30, max(peaks) / 10**_MOST_DECADES), max(peaks))
 
 
-def _add_scale(axes: Axes, image: AxesImage, caption: str, width: int) -> None:
+def _add_scale(axes: Axes, image: AxesImage, caption: str) -> None:
     bar = axes.figure.colorbar(image, cax=axes, orientation="horizontal")
-    bar.set_label(literal(wording.capitalised(caption), width, lines=1), size=8.5)
+    bar.set_label(literal(wording.capitalised(caption), 40, lines=1), size=8.5)
+    if not isinstance(image.norm, LogNorm):
+        bar.locator = MaxNLocator(4, steps=[1, 2, 5, 10])
     bar.formatter = FuncFormatter(lambda value, _: wording.significant(value))
     bar.minorformatter = NullFormatter()
     axes.spines[:].set_visible(False)
