@@ -55,6 +55,19 @@ def test_the_code_for_gelu_is_pytorchs_gelu(site):
     )
 
 
+def test_the_module_on_a_page_learns_what_the_function_does(site):
+    names = run_listing(site / "prelu.html", "module")
+    (layer,) = (
+        cls() for cls in names.values() if isinstance(cls, type) and cls.__module__ == "builtins"
+    )
+    np.testing.assert_allclose(layer(torch.tensor(X)).detach(), nonlin.get("prelu")(X))
+    assert len(list(layer.parameters())) == 1
+
+
+def test_pieces_are_shown_with_conditions_that_do_not_overlap(site):
+    assert r"\text{if } 0 \le x < 1" in html.unescape((site / "spline.html").read_text("utf-8"))
+
+
 def test_a_users_formula_gets_a_page_and_a_known_one_is_not_repeated(site):
     first, second = sorted(site.glob("own-*.html"))
     assert "pole at 2" in first.read_text("utf-8")

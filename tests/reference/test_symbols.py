@@ -13,7 +13,11 @@ SCHOOL = r"""
     | \\(begin|end)\{cases\} | \\text\{.*?\} | \\\\
 """
 SYMBOL = r"\\(?:operatorname|mathrm)\{.*?\}|\\[A-Za-z]+|[A-Za-z]"
-OWN = ["erfc(a*x) + sign(x)*b; a=learn(2); b=1e-9", "asinh(x)*sigma*sigmoid(x); sigma=1/3"]
+OWN = [
+    "erfc(a*x) + sign(x)*b; a=learn(2); b=1e-9",
+    "asinh(x)*sigma*sigmoid(x); sigma=1/3",
+    "sinc(x) + cbrt(x) + coth(x) + atanh(x)*asin(x) + acosh(x)",
+]
 
 
 def symbols_in(latex):
@@ -24,7 +28,7 @@ def symbols_in(latex):
 @pytest.mark.parametrize("spec", [*nonlin.names(), *OWN])
 def test_every_symbol_is_defined(spec):
     f = nonlin.get(spec)
-    lines = definitions(f)
+    lines = definitions(f, latex_equations(f))
     assert all(typeset(line, block=True) for line in lines)
     defined = symbols_in(" ".join(re.split(r"=|\\approx|\\text\{ is", line)[0] for line in lines))
     used = symbols_in(" ".join([*latex_equations(f), *lines]))
@@ -42,7 +46,7 @@ def test_every_symbol_is_defined(spec):
 )
 def test_the_printed_basis_adds_up_to_the_spline(spec):
     f = nonlin.get(spec)
-    placed, basis, _, outside, _ = definitions(f)
+    placed, basis, _, outside, _ = definitions(f, latex_equations(f))
     place = nonlin.get(re.search(r"= B\((.*) - k\)", placed)[1])
     basis = nonlin.get(basis.removeprefix("B(x) = "))
     span = float(outside.rpartition(">")[2])

@@ -1,6 +1,7 @@
 """All that a reference says about one activation, for the gallery and for notebooks."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,9 +38,8 @@ class Entry:
     def equations(self) -> tuple[str, str]:
         return latex_equations(self.f)
 
-    @cached_property
-    def definitions(self) -> list[str]:
-        return definitions(self.f)
+    def definitions(self, equations: Sequence[str]) -> list[str]:
+        return definitions(self.f, equations)
 
     @cached_property
     def traits(self) -> list[str]:

@@ -1,12 +1,13 @@
 """A definition, in LaTeX, of each symbol in an activation's equations that is not school maths."""
 
 import re
+from collections.abc import Sequence
 
 from nonlin.catalogue import Activation
 from nonlin.catalogue.learnable import ReadyMade
 from nonlin.formula import Parameter, parse
 from nonlin.formula.latex import symbol_latex
-from nonlin.reference.wording import GLOSSARY, latex_equations
+from nonlin.reference.wording import GLOSSARY
 
 _IN_FORMULAS = GLOSSARY | {
     "relu": "max(x, 0)",
@@ -27,15 +28,15 @@ _B_SPLINES = {
 }
 
 
-def definitions(f: Activation) -> list[str]:
+def definitions(f: Activation, equations: Sequence[str]) -> list[str]:
     """Return what follows "where": the functions in the order of use, then the parameters."""
     known = {parse(f"{name}(x)").latex: parse(text).latex for name, text in _IN_FORMULAS.items()}
     known |= _IN_LATEX
-    lines = list(latex_equations(f))
+    lines = list(equations)
     for line in lines:  # A definition may need another, so the list grows as it is read.
         for call in [call for call in known if _is_called(call, line)]:
             lines.append(f"{call} = {known.pop(call)}")
-    return [*lines[2:], *_basis(f), *_parameters(f)]
+    return [*lines[len(equations) :], *_basis(f), *_parameters(f)]
 
 
 def _is_called(call: str, latex: str) -> bool:

@@ -62,6 +62,8 @@ function show() {
   keys.forEach((key, index) => {
     rows.get(key).querySelector("svg").innerHTML = `<path d="M0 3H36" ${stroke(index)}/>`;
   });
+  const links = keys.map((key) => rows.get(key).querySelector("a").cloneNode(true));
+  document.getElementById("legend").replaceChildren(...links);
   document.getElementById("overlay").hidden = !keys.length;
   if (!keys.length) return;
   const reach = Math.max(...keys.map((key) => curves[key].reach));
