@@ -21,12 +21,12 @@ def table(analysis: Analysis) -> Table:
             for layer, parameters in run.outcome.learned.items():
                 for name, channels in parameters.items():
                     by_seed[layer, name].append(channels)
-        for (layer, name), runs in by_seed.items():
+        for index, ((layer, name), runs) in enumerate(by_seed.items()):
             means = [float(np.mean(channels)) for channels in runs]
             doubt = f" ± {significant(float(np.std(means, ddof=1)), 2)}" if means[1:] else ""
             every = np.concatenate(runs)
             rows.append([
-                contender.label,
+                "" if index else contender.label,
                 layer,
                 name,
                 significant(starts[name]) if name in starts else NOTHING,
