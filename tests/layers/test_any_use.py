@@ -206,7 +206,7 @@ def by_transform(use, model, x):
         return [y, for_x, *for_parameters.values()]
 
     def jvp(parameters, x):
-        return torch.func.jvp(call, (parameters, x), (parameters, x.cos()))
+        return torch.func.jvp(call, (parameters, x.clone()), (parameters, x.cos()))
 
     def vmap_of_vjp(parameters, x):
         return torch.func.vmap(vjp, (None, 0), randomness="same")(parameters, torch.stack([x, -x]))

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from stock_twins import twins
 from torch.func import functional_call, grad, hessian, jacfwd, jacrev, vmap
 from torch.testing import assert_close
 
@@ -67,3 +68,20 @@ def test_one_compiled_function_tells_activations_apart():
         f = nonlin.get(spec)
         assert_close(call(f, POINTS), f(POINTS))
         assert_close(call(f.module(), POINTS), f(POINTS))
+
+
+def test_a_symbolically_traced_model_compiles():
+    model = torch.nn.Sequential(nonlin.get("x * sin(3 * x)").module())
+    assert_close(compiled(torch.fx.symbolic_trace(model))(POINTS), model(POINTS))
+
+
+@pytest.mark.filterwarnings("ignore:The .grad attribute of a Tensor that is not a leaf")
+@pytest.mark.parametrize("name", ["gelu", "convolution"])
+def test_the_backward_pass_of_an_eager_forward_pass_compiles(name):
+    ours, stock, x = twins(name)
+    inputs = x.clone().requires_grad_(), x.clone().requires_grad_()
+    loss = ours(inputs[0]).sin().sum()
+    with torch._dynamo.config.patch(compiled_autograd=True):
+        torch.compile(lambda: loss.backward(), backend="aot_eager")()
+    stock(inputs[1]).sin().sum().backward()
+    assert_close(inputs[0].grad, inputs[1].grad, rtol=1e-4, atol=1e-4)

@@ -3,7 +3,6 @@
 import copy
 import subprocess
 import sys
-from functools import partial
 
 import pytest
 import torch
@@ -84,7 +83,7 @@ class TestQuantised:
 
 
 class TestInplace:
-    @pytest.mark.parametrize("act_layer", [partial(ActivationModule, "silu"), factory(nn.SiLU)])
+    @pytest.mark.parametrize("act_layer", [nonlin.get("silu").module, factory(nn.SiLU)])
     @pytest.mark.parametrize("inplace", [False, True])
     def test_as_timm_builds_its_layers(self, act_layer, inplace):
         leaf = torch.randn(9, requires_grad=True)

@@ -23,8 +23,9 @@ _parsed = lru_cache(maxsize=256)(parse)
 def evaluate(formula: Formula, x: Tensor, order: int = 0) -> Tensor:
     """The value (order 0) or a derivative, with learned parameters at their initial values."""
     if torch.compiler.is_dynamo_compiling():
-        _prepare_graph_nodes(formula)
-        return evaluate_text(formula.text, x, order)
+        _write_text(formula)
+        _keep_nodes_whole()
+        return _evaluate_text(formula.text, x, order)
     formula = formula.frozen()
     for _ in range(order):
         formula = formula.derivative()
@@ -51,7 +52,7 @@ def activate(
         _check_channels(table.shape[1], x, channel_dim)
         table = table.to(derived.working_dtype(x))
     if torch.compiler.is_dynamo_compiling():
-        _prepare_graph_nodes(formula)
+        _write_text(formula)
         return activate_text(formula.text, x, table, channel_dim, factor)
     operation = Elementwise(formula, channel_dim)
     if not uses_kernels(x, table, factor):
@@ -63,23 +64,33 @@ def activate(
 
 def activate_text(text: str, *arguments: Any) -> Tensor:
     """`activate` as one node of a graph, which can hold text but not a formula."""
+    if torch.compiler.is_dynamo_compiling():
+        _keep_nodes_whole()
+    return _activate_text(text, *arguments)
+
+
+def _activate_text(text: str, *arguments: Any) -> Tensor:
     return activate(_parsed(text), *arguments)
 
 
-def evaluate_text(text: str, x: Tensor, order: int) -> Tensor:
-    """`evaluate` as one node of a graph."""
+def _evaluate_text(text: str, x: Tensor, order: int) -> Tensor:
     return evaluate(_parsed(text), x, order)
 
 
 @runs_while_compiling
-def _prepare_graph_nodes(formula: Formula) -> None:
-    """Keep Dynamo, the first stage of `torch.compile`, from tracing into the formula.
+def _keep_nodes_whole() -> None:
+    """Keep Dynamo, the first stage of `torch.compile`, from tracing into a formula.
 
     Under `torch.func` it would drop the derived slopes and differentiate the operations. The
     next stage runs each node as eager code does, and so keeps them.
     """
-    torch.compiler.allow_in_graph([activate_text, evaluate_text])  # type: ignore[no-untyped-call]
-    _parsed(formula.text)  # the formula keeps its text, which Dynamo can then read
+    torch.compiler.allow_in_graph([_activate_text, _evaluate_text])  # type: ignore[no-untyped-call]
+
+
+@runs_while_compiling
+def _write_text(formula: Formula) -> None:
+    """The formula keeps its text once it is written. Dynamo could not trace the writing."""
+    _parsed(formula.text)
 
 
 def _check_channels(channels: int, x: Tensor, dim: int) -> None:

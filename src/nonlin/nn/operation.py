@@ -57,14 +57,14 @@ class Operation(ABC):
     def stock_backward(self, upstream: Tensor, *inputs: Any) -> Gradients:
         """Gradients in stock operations, for any tensors."""
         create_graph = torch.is_grad_enabled()
+        # New tensors, so that an input's gradient leaves out its paths through the other inputs.
         with torch.enable_grad():
-            # Views, so that an input's gradient leaves out its paths through the other inputs.
-            views = [
-                tensor.view_as(tensor) if wanted else tensor
+            stand_ins = [
+                _stand_in(tensor, create_graph) if wanted else tensor
                 for tensor, wanted in zip(inputs, self.wanted, strict=True)
             ]
-            out = self.stock(*views)
-        chosen = [view for view, wanted in zip(views, self.wanted, strict=True) if wanted]
+            out = self.stock(*stand_ins)
+        chosen = [one for one, wanted in zip(stand_ins, self.wanted, strict=True) if wanted]
         found = iter(torch.autograd.grad(out, chosen, upstream, create_graph=create_graph))
         return tuple(next(found) if wanted else None for wanted in self.wanted)
 
@@ -81,6 +81,8 @@ class _Recorded(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> Gradients:
+        if torch.compiler.is_dynamo_compiling():  # compiled autograd, after an eager forward pass
+            return torch.compiler.disable(_Recorded.backward)(ctx, upstream)  # type: ignore[no-untyped-call, no-any-return]
         operation: Operation = ctx.operation
         if gradients := operation.gradients_at_hand(upstream):
             return None, *gradients
@@ -101,6 +103,10 @@ class _Recorded(torch.autograd.Function):
 _record: Callable[..., Tensor] = quick_apply(_Recorded)
 
 
+def _stand_in(tensor: Tensor, keeps_history: bool) -> Tensor:
+    return tensor.view_as(tensor) if keeps_history else tensor.detach().requires_grad_()
+
+
 def _as_in_forward(ctx: Any) -> tuple[list[Tensor | None], bool]:
     """The saved tensors in the dtypes that they had, and whether their shapes are unchanged.
 
@@ -110,8 +116,7 @@ def _as_in_forward(ctx: Any) -> tuple[list[Tensor | None], bool]:
     for number, form in enumerate(ctx.forms):
         if form is not None and (saved[number].shape, saved[number].dtype) != form:
             same_shapes &= saved[number].shape == form[0]
-            with torch.enable_grad():  # `stock_backward` differentiates with respect to it
-                saved[number] = saved[number].to(form[1])
+            saved[number] = saved[number].to(form[1])
     return saved, same_shapes
 
 

@@ -6,6 +6,7 @@ run in place of the kernels.
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -67,6 +68,14 @@ def backward_reaches(node: torch.autograd.graph.Node) -> bool:
 def quick_apply(function: type[torch.autograd.Function]) -> Callable[..., Any]:
     """`function.apply` without its Python wrapper, which only serves `torch.func`."""
     return getattr(super(torch.autograd.Function, function), "apply", function.apply)
+
+
+def outer_tangents_kept() -> AbstractContextManager[Any]:
+    """For a `jvp` rule, in which PyTorch turns forward mode off for the outer transforms too.
+
+    There is no way out here: a second forward-mode derivative would be zero, in silence.
+    """
+    return torch.autograd.forward_ad._set_fwd_grad_enabled(True)
 
 
 def ragged_dim(jagged: Tensor) -> int:

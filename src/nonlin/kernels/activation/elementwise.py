@@ -38,7 +38,7 @@ def forward(
     inner: int | None = None,
     factor: Buffer = None,
 ) -> None:
-    """Write the "value", "slope" or "curvature" of `size` elements, times any factor, to `out`."""
+    """Write the "value" or "slope" of `size` elements, times any factor, to `out`."""
     inner = size if channels == 1 or inner is None else inner
     working = _WORKING[dtype]
     _forward(
