@@ -21,6 +21,7 @@ TYPED = [
     "ln(e^(a*x) + e^(-x/2)); a=learn(1, low=0.5, high=2)", "log(cosh(x))*sech(x)",
     "x if x > 0 else lambda*(e^x - 1)*type; lambda=learn(1, high=3); type=learn(2)",
 ]  # fmt: skip
+QUICK = ["softplus", "elu", "tanh_exp", "squareplus", "prelu", "step", *TYPED[:10]]
 X = torch.tensor([-100, -20, -3, -1, -0.5, 0, 0.3, 1, 2.5, 6, 20, 100], dtype=torch.float64)
 
 
@@ -52,7 +53,13 @@ def assert_close_where_finite(actual, right, tolerance):
         assert_close(one.double()[finite], other[finite], rtol=tolerance, atol=tolerance)
 
 
-@pytest.mark.parametrize("text", [*nonlin.names(), *TYPED])
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param(text, marks=() if text in QUICK else pytest.mark.heavy)
+        for text in (*nonlin.names(), *TYPED)
+    ],
+)
 def test_the_module_has_the_derived_slopes_and_curvatures(text):
     f, x = get(text), X[X > 0] if text == "log1mexp" else X
     with execution("reference"):

@@ -24,6 +24,7 @@ LEAKY = "x if x > 0 else 0.1*x"
         (r"\tan^{-1}(x) + \sinh ^{-1}x + tan⁻¹(x)", "atan(x) + asinh(x) + atan(x)"),
         (r"\tanh^{-1}(x)", "(log1p(x) - log1p(-x))/2"),
         (r"\sqrt[3]{x} + \sqrt[4]{x}", "cbrt(x) + x^(1/4)"),
+        ("sqrt[3]{x} + sqrt[2 + x]", "cbrt(x) + sqrt(2 + x)"),
         (r"{\sqrt[{5}]{x}}", "sign(x)*abs(x)^(1/5)"),
         (r"{\displaystyle \ln \left(1+e^{x}\right)}", "log(1 + exp(x))"),
         (r"{\displaystyle \sigma (x)\doteq {\frac {1}{1+e^{-x}}}}", "1/(1 + exp(-x))"),
@@ -107,6 +108,19 @@ def test_the_conditions_that_are_printed_do_not_overlap():
     assert r"\text{if } 2 > x > 1" in get("2 if x >= 2 else 1 if x > 1 else x").latex
 
 
+@pytest.mark.parametrize(
+    ("text", "slope"),
+    [
+        ("isru", r"\frac{1}{\left(1 + \alpha\,x^{2}\right)^{\frac{3}{2}}}"),
+        ("x^3/(1 + x^2)", r"\frac{x^{2}\,\left(3 + x^{2}\right)}{\left(1 + x^{2}\right)^{2}}"),
+        ("silu", r"\sigma(x)\,\left(1 + x\,\sigma(-x)\right)"),
+        ("x*(x + 2)/2", "x + 1"),
+    ],
+)
+def test_printed_derivatives_are_simplified(text, slope):
+    assert get(text).derivative_latex == slope
+
+
 def test_a_cube_root_is_real():
     assert get(r"\sqrt[3]{x}")(-8.0) == -2
     assert get(r"\sqrt[5]{x}")(-32.0) == -2
@@ -127,6 +141,11 @@ def test_shorthands_are_numpys_functions(name):
         ("ln(1+eβx); β=2", r"e\^x or e\*x"),
         ("1 + x2", r"write x\^2"),
         ("1 + ax", r"a\*x and add '; a=1'"),
+        ("xtanh(x)", r"write x\*tanh"),
+        ("1 + sinx", r"Write sin\(x\)"),
+        (r"\sigma'(x)", "needs an argument"),
+        ("√[3]x", "which root"),
+        ("log{2}(x)", "round brackets"),
         (r"\gamma x", "add '; gamma=1'"),
         ("e^ax; a=2", "where the exponent ends"),
         ("1/ax; a=2", "where the divisor ends"),

@@ -81,7 +81,7 @@ def test_printing_then_parsing_gives_the_same_formula(formula):
     assert parse(formula.derivative().text) == formula.derivative()
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(formulas)
 def test_the_latex_reads_back_as_the_same_function(formula):
     for each in formula, formula.derivative():

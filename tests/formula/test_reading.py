@@ -162,7 +162,7 @@ def test_calls_that_would_change_their_meaning_are_refused(pasted, message):
 
 
 def test_a_quotients_derivative_is_set_over_one_bar():
-    assert get("sin(x)/x").derivative_latex == r"\frac{\cos(x)\,x - \sin(x)}{x^{2}}"
+    assert get("sin(x)/x").derivative_latex == r"\frac{x\,\cos(x) - \sin(x)}{x^{2}}"
     assert get("tanh(x)/(1 + x^2)").derivative_latex.count("frac") == 1
 
 

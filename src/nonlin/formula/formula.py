@@ -43,7 +43,7 @@ class Formula:
 
     @cached_property
     def latex(self) -> str:
-        return to_latex(self._printable)
+        return to_latex(self._printable, simplify=isinstance(self, _Derivative))
 
     @cached_property
     def written_out(self) -> "Formula":

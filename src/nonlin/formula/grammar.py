@@ -201,7 +201,9 @@ class Grammar:
             if token.text == "frac" and (token.is_latex or self.next.kind == "{"):
                 return arithmetic("div", self.latex_argument(), self.latex_argument())
             return self.named(token)
-        if self.accept("√"):
+        if root := self.accept("√"):
+            if self.next.kind == "[" and self.tokens[self.position + 1].kind == "number":
+                raise root.error("It is unclear which root this is", r" Write \sqrt[3]{x} or √(3).")
             with self._nested():
                 return arithmetic("sqrt", self._atom())
         return self._group()

@@ -7,28 +7,31 @@ from collections.abc import Sequence
 from nonlin.formula.operators import OPERATORS
 from nonlin.formula.printing import BINDINGS, Binding, Printed, literal
 from nonlin.formula.rewriting import Rules, instantiate
+from nonlin.formula.simplify import simplified
 from nonlin.formula.tokens import GREEK
 from nonlin.formula.tree import ONE, Node, number, substitute, walk
 
+_LARGEST_SIMPLIFIED = 600  # operations and operands
 _FUNCTION = re.compile(r"\\(sinh?|cosh?|tanh?|operatorname\{sech\})(?=\(|\\left\()")
 _LOOKS_CALLED = re.compile(r"(\be|\\sigma|\\[pP]hi)$")  # if anything follows with no dot
 _OPPOSITES = {"lt": r"\le", "le": "<", "gt": r"\ge", "ge": ">"}  # with the sides swapped
-_AS_PRINTED = Rules("""
-    u^k -> 1/u^-k;  sqrt(u)^3 -> u^(3/2);  (sqrt(a)*u)^2 -> a*u^2
-    u/v/v -> u/v^2;  u/v*w/v -> u*w/v^2;  c*(u/v)*w/v -> c*u*w/v^2
-    u/v/n -> u/(n*v);  u/v - w/v^2 -> (u*v - w)/v^2;  u/v + w/v^2 -> (u*v + w)/v^2
-""")
+_AS_PRINTED = Rules("u^k -> 1/u^-k")
 
 
 def as_in_a_textbook(root: Node) -> Node:
-    """The tree for reading: stable operators spelled out, and quotients over one bar."""
+    """A derivative for reading: stable operators spelled out, and then simplified."""
+    root = _spelled_out(root)
+    return simplified(root) if root.size <= _LARGEST_SIMPLIFIED else root
+
+
+def _spelled_out(root: Node) -> Node:
     textbook = substitute(root, {}, _in_textbook_form)
     is_short = textbook.size < 10 * root.size + 100  # nested softsigns double it at every level
     return textbook if is_short else root
 
 
-def to_latex(root: Node) -> str:
-    root = as_in_a_textbook(root)
+def to_latex(root: Node, simplify: bool = False) -> str:
+    root = as_in_a_textbook(root) if simplify else _spelled_out(root)
     set_: dict[Node, Printed] = {}
     for node in walk(root):
         set_[node] = _typeset(node, set_)

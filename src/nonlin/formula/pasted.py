@@ -32,6 +32,11 @@ def advice_on(
         return f" If an exponent has come down to the line, write e^{exponent}; else use *."
     if re.fullmatch(rf"\w?{x}\d+", name) and not is_called:
         return f" If an exponent has come down to the line, write {name.replace(x, x + '^')}."
+    for factor in x, *declared:
+        if is_called and name.startswith(factor) and name.removeprefix(factor) in functions:
+            return f" For a product, write {factor}*{name.removeprefix(factor)}(...)."
+    if name.endswith(x) and name.removesuffix(x) in (*functions, "pi"):
+        return " Write pi*x." if name == "pix" else f" Write {name.removesuffix(x)}({x})."
     if is_called and stem.lower() in functions and (len(subscript) == 1 or subscript in GREEK):
         return " A subscript is not an argument. Give parameters in the brackets, after x."
     if is_called and name not in GREEK and _MISSING.fullmatch(plain(name)):
@@ -39,7 +44,7 @@ def advice_on(
     is_symbol = len(name.partition("_")[0]) == 1 or name.partition("_")[0] in GREEK
     if not is_called and len(name) == 2 and name.endswith(x):
         return f" For a product, write {name[0]}*{x} and add '; {name[0]}=1'."
-    if not is_symbol and (near := suggest(name.lower(), {*functions, *declared})):
+    if not is_symbol and len(name) > 2 and (near := suggest(name.lower(), {*functions, *declared})):
         return near
     if is_called and not is_symbol:
         return " `nonlin list` shows the named functions."

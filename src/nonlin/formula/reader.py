@@ -104,7 +104,8 @@ class _Reader(Scope):
             return self._logarithm(name)
         if self.next.kind == "^":
             return self._power_of_call(name)
-        if text == "sqrt" and name.is_latex and self.next.kind != "(":
+        has_index = [token.kind for token in following] == ["[", "number"]
+        if text == "sqrt" and (has_index or name.is_latex) and self.next.kind != "(":
             return self._root()
         if self.next.kind in OPENING or self._operand_follows():
             return self._applied(name)
@@ -128,9 +129,13 @@ class _Reader(Scope):
         if self.next.kind not in OPENING:
             return self._call(name, [self._bare_argument(name)], {})
         whole = self.position == 1 and self.tokens[0] is self.outline.body[0]
+        bracket = self.next.kind
         args, keywords = self._arguments_of(name)
-        if name.text.endswith("_") and not any(arg.varies for arg in args):
-            raise name.error("A subscript is not an argument", " Put it in braces: log_{2}(x).")
+        if not any(arg.varies for arg in args):
+            if name.text.endswith("_"):
+                raise name.error("A subscript is not an argument", " Write it as in log_{2}(x).")
+            if bracket != "(" and name.text != "sqrt" and self.next.kind in ("name", *OPENING):
+                raise name.error(f"{name.text} needs round brackets around its whole argument")
         return self._call(name, args, keywords, whole and self.next.kind == "end")
 
     def _bare_argument(self, name: Token) -> Node:
@@ -161,6 +166,8 @@ class _Reader(Scope):
     def _root(self) -> Node:
         """An odd root of a negative number is real."""
         index = self._group() if self.next.kind == "[" else number(2)
+        if index.varies:
+            return arithmetic("sqrt", index)  # the brackets held the argument
         radicand = self.latex_argument()
         if index.value in (2, 3):
             return arithmetic("sqrt" if index.value == 2 else "cbrt", radicand)

@@ -17,14 +17,14 @@ USUAL = 1e4  # a network whose activations are larger has diverged
 _SIZES = np.concatenate(
     [np.geomspace(1e-30, 1e-2, 15), np.geomspace(0.013, 1013, 64), np.geomspace(3e3, 1e30, 28)]
 )
-_INPUTS = np.float32([0, *_SIZES, *-_SIZES])
+_INPUTS = np.array([0, *_SIZES, *-_SIZES], np.float32)
 _LARGEST, _SMALLEST = 1e37, 1e-37
 
 
 def inputs(trials: Sequence[Mapping[str, float]]) -> dict[str, Array]:
     """Values of x from tiny to huge, with each set of values for the learned parameters."""
     learned = {name: [values[name] for values in trials] for name in trials[0]}
-    columns = {name: np.repeat(np.float32(row), _INPUTS.size) for name, row in learned.items()}
+    columns = {name: np.repeat(row, _INPUTS.size).astype("f") for name, row in learned.items()}
     return {**columns, "x": np.tile(_INPUTS, len(trials))}
 
 

@@ -53,8 +53,8 @@ def outline(text: str) -> Outline:
     tokens = tokenize(text, len(before + colon))
     bodies: list[list[Token]] = []
     for statement in _statements(tokens):
-        if [token.kind for token in statement[:2]] == ["name", "'"]:
-            del statement[1]  # f'(x) = ... defines a function like any other
+        if [token.kind for token in statement[:6]] == ["name", "'", "(", "name", ")", "="]:
+            statement[:2] = [replace(statement[0], text="f")]  # f'(x) = ... is read as f(x) = ...
         kinds = [token.kind for token in statement]
         head = kinds.index(")") if kinds[:3] == ["name", "(", "name"] and ")" in kinds else 0
         if (

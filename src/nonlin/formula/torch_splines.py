@@ -26,13 +26,14 @@ def linear_bspline(t: Tensor, *coefficients: Tensor | float) -> Tensor:
     c = stacked(t, coefficients)
     knot = (t.ceil() - 1).clamp(0, c.shape[-1] - 2)
     value, slope = looked_up(knot, c[..., :-1], c[..., 1:] - c[..., :-1])
-    return value + slope * (t - knot)
+    return value + slope * torch.where(t.isinf() & (slope == 0), 0, t - knot)
 
 
 def stacked(t: Tensor, coefficients: tuple[Tensor | float, ...]) -> Tensor:
     """The coefficients along a last dimension, after any that line up with t's channels."""
     tensors = [c if isinstance(c, Tensor) else t.new_full((), c) for c in coefficients]
-    return torch.stack(torch.broadcast_tensors(*tensors), -1)
+    shape = max((c.shape for c in tensors), key=len)
+    return torch.stack([c.expand(shape) for c in tensors], -1)
 
 
 def looked_up(knot: Tensor, *tables: Tensor) -> list[Tensor]:
