@@ -1,12 +1,18 @@
 """Where nonlin keeps files, and how it writes them without leaving half of one behind."""
 
 import os
+import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import platformdirs
+
+T = TypeVar("T")
+
+_PAUSES_IN_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -30,6 +36,21 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         with scratch.open("r+b") as written:
             os.fsync(written.fileno())
-        scratch.replace(path)
+        patiently(scratch.replace, path)
     finally:
-        scratch.unlink(missing_ok=True)
+        discard(scratch)
+
+
+def patiently(action: Callable[..., T], *arguments: object) -> T:
+    """Wait for a file to be let go. Windows refuses one that a reader or a scanner has open."""
+    for pause in _PAUSES_IN_SECONDS:
+        with suppress(PermissionError):
+            return action(*arguments)
+        time.sleep(pause)
+    return action(*arguments)
+
+
+def discard(path: Path) -> None:
+    """Remove a file that does no harm if it has to stay."""
+    with suppress(FileNotFoundError, PermissionError):
+        path.unlink()

@@ -4,7 +4,9 @@ import logging
 import socket
 import threading
 import time
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -31,17 +33,21 @@ class RayWorker(Worker):
         self._actor = actor
         self._listening = threading.Lock()
         self._stopped = False
+        self._files: Mapping[str, Path] = {}
 
     def send(self, order: Order) -> None:
-        files = order.job.files if isinstance(order, Assignment) else {}
-        contents = {name: path.read_bytes() for name, path in files.items() if path.exists()}
+        contents = {}
+        if isinstance(order, Assignment):
+            # The paths stay here: a Linux node cannot even unpickle those of Windows.
+            self._files, order = order.job.files, replace(order, job=replace(order.job, files={}))
+            contents = {n: p.read_bytes() if p.exists() else None for n, p in self._files.items()}
         self._actor.accept.remote(order, contents)
 
     def receive(self) -> Event:
         with self._listening:
             try:
                 while isinstance(event := self._next_event(), File):
-                    _store(event.path, event.content)
+                    _store(self._files[event.name], event.content)
             except ray.exceptions.RayError as error:
                 return Died(f"Ray lost it ({str(error).strip().splitlines()[-1].rstrip('.')})")
             except OSError as error:
@@ -134,8 +140,8 @@ class RayPool(Pool):
             if self._address != "auto":
                 _knock(self._address)
             ray.init(self._address, logging_level=logging.ERROR)
-        except (OSError, RuntimeError, ValueError) as error:
-            cause = str(error).splitlines()[0].rstrip(".")
+        except (ImportError, OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+            cause = str(error).strip().partition("\n")[0].rstrip(".")
             raise NonlinError(f"Cannot reach a Ray cluster at {self._address}: {cause}.") from None
         self._disconnect = True
 

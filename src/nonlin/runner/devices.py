@@ -45,7 +45,10 @@ def describe(device: str) -> str:
     if device.startswith("cuda"):
         import torch
 
-        return torch.cuda.get_device_name(device)
+        try:
+            return torch.cuda.get_device_name(device)
+        except RuntimeError:  # A card that cannot start must not hide the trial's own error.
+            return device
     if device == "mps":
         return "Apple MPS"
     listing = Path("/proc/cpuinfo")

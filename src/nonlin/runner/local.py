@@ -20,6 +20,7 @@ from nonlin.runner.pool import WORKER_ENVIRONMENT, Pool, Worker
 
 _MEMORY_PER_WORKER = 1.5e9
 _CONTAINER_MEMORY = Path("/sys/fs/cgroup/memory.max")
+_WINDOWS_CRASHES = 0xC0000000
 _START = (
     "import sys; sys.path[:] = sys.argv[3:]; "
     "from nonlin.runner.process import main; main(*sys.argv[1:3])"
@@ -33,7 +34,9 @@ class LocalWorker(Worker):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | WORKER_ENVIRONMENT,
-            process_group=0,  # Ctrl-C is for the study, which then stops its workers.
+            # Ctrl-C is for the study, which then stops its workers. Each system ignores one option.
+            process_group=0,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         assert self._process.stdin and self._process.stdout
         self._orders, self._events = self._process.stdin, self._process.stdout
@@ -46,7 +49,7 @@ class LocalWorker(Worker):
     def receive(self) -> Event:
         try:
             event: Event = pickle.load(self._events)
-        except (EOFError, ValueError, pickle.UnpicklingError):
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             return Died(_explain(self._process.wait()))
         return event
 
@@ -59,6 +62,8 @@ class LocalWorker(Worker):
 
 
 def _explain(status: int) -> str:
+    if status >= _WINDOWS_CRASHES:
+        return f"it crashed with Windows status 0x{status:X}"
     if status >= 0:
         return f"it exited with status {status}"
     if status == -signal.SIGKILL:

@@ -20,6 +20,14 @@ class Job:
 
 
 @dataclass(frozen=True)
+class Elsewhere:
+    """What a job returns if it got its value on another device than the one that it was given."""
+
+    value: Any
+    device: str
+
+
+@dataclass(frozen=True)
 class Assignment:
     """An order to do a job, whose shared arguments are given by number."""
 

@@ -20,5 +20,5 @@ def open_pool(workers: int | None, device: str, ray: str | None, preload: str) -
     try:
         from nonlin.runner.cluster import RayPool
     except ModuleNotFoundError:
-        raise NonlinError("Running on a cluster needs Ray: pip install ray.") from None
+        raise NonlinError('Running on a cluster needs Ray: pip install "ray[client]".') from None
     return RayPool(ray, device, workers, preload)

@@ -22,7 +22,7 @@ def main(device: str, preload: str) -> None:
         try:
             pickle.dump(message, events)
             events.flush()
-        except BrokenPipeError:
+        except OSError:  # The study has ended. Windows calls a broken pipe an invalid argument.
             os._exit(0)
 
     server = JobServer(device, preload, tell, _unpack)

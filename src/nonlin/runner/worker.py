@@ -15,6 +15,7 @@ from nonlin.errors import NonlinError, StopStudyError
 from nonlin.runner.devices import describe, devices
 from nonlin.runner.messages import (
     Assignment,
+    Elsewhere,
     Event,
     Order,
     Progress,
@@ -80,8 +81,11 @@ class JobServer:
             if isinstance(error, OSError) and error.errno in _NO_ROOM:
                 return Refused(f"A trial cannot write its files: {error}. Make room, then go on.")
             failure = traceback.format_exc()
+        device = assignment.device
+        if isinstance(value, Elsewhere):
+            value, device = value.value, value.device
         environment = {
-            "device": describe(assignment.device),
+            "device": describe(device),
             "versions": _versions(),
             "peak_memory": self._note_memory(),
             "wall_seconds": time.perf_counter() - started,

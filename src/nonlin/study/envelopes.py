@@ -8,7 +8,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from nonlin.errors import NonlinError
-from nonlin.files import replacing
+from nonlin.files import patiently, replacing
 from nonlin.study.migration import from_format_1
 
 FORMAT = 2
@@ -40,7 +40,7 @@ class Envelopes:
         """Return the content of the first sound copy, or None if there is none."""
         first, spare = self.copies(name)
         for path in (first, spare):
-            if path.is_file() and (body := _body(text := path.read_bytes(), path, kind)):
+            if path.is_file() and (body := _body(text := patiently(path.read_bytes), path, kind)):
                 try:
                     content = kind.model_validate_json(body)
                 except ValidationError:

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from nonlin.errors import NonlinError
-from nonlin.files import user_path
+from nonlin.files import discard, patiently, user_path
 from nonlin.study.envelopes import Envelopes
 from nonlin.study.plan import DataSummary, Plan
 from nonlin.study.trial import KEY_LENGTH, Entry, Record, Trial
@@ -62,11 +62,11 @@ class Folder:
         try:
             for name in _SUBFOLDERS:
                 for leftover in (self.path / name).glob(".*.partial"):
-                    leftover.unlink(missing_ok=True)
-            self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))
+                    discard(leftover)
+            patiently(self._reserve.write_bytes, os.urandom(_RESERVE_BYTES))
             yield
         finally:
-            self._reserve.unlink(missing_ok=True)
+            discard(self._reserve)
             lock.release()
 
     def repair(self) -> list[str]:
@@ -103,22 +103,22 @@ class Folder:
         try:
             self._files.write(name, record)
         except OSError:
-            self._reserve.unlink(missing_ok=True)
+            discard(self._reserve)
             self._files.write(name, record)
             raise
         if record.outcome.status != "failed":
-            self.checkpoint_path(record.trial).unlink(missing_ok=True)
+            discard(self.checkpoint_path(record.trial))
 
     def set_aside(self, trial: Trial) -> None:
         """Make way for a new run of a trial. Its result and model go to `replaced`."""
         key = self._stored_key(trial)
-        self.checkpoint_path(trial).unlink(missing_ok=True)
+        patiently(lambda: self.checkpoint_path(trial).unlink(missing_ok=True))
         result, spare = self._files.copies(f"trials/{key}.json")
         mark = uuid.uuid4().hex[:8]
         for path in (self.weights_path(trial), spare, result):
             if path.exists():
                 (self.path / "replaced").mkdir(exist_ok=True)
-                path.replace(self.path / "replaced" / f"{key}-{mark}{path.suffix}")
+                patiently(path.replace, self.path / "replaced" / f"{key}-{mark}{path.suffix}")
 
     def checkpoint_path(self, trial: Trial) -> Path:
         return self.path / "checkpoints" / f"{trial.key}.safetensors"
