@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -66,13 +67,13 @@ class Examples:
             yield from self._batches(draws.permutation(len(self)), sizes)
 
     def _batches(self, order: NDArray[np.integer], sizes: list[int]) -> Iterator[Batch]:
-        chosen = torch.from_numpy(order).to(self.device)
+        chosen = sent(order, self.device)
         stop = 0
         for size in sizes:
             start, stop = stop, stop + size
             indices = chosen[start:stop]
             if self._resident is None:
-                inputs = torch.from_numpy(self._array[order[start:stop]]).to(self.device)
+                inputs = sent(self._array[order[start:stop]], self.device)
             else:
                 inputs = self._resident.index_select(0, indices)
             yield inputs, self.targets.index_select(0, indices)
@@ -88,8 +89,8 @@ def augment(images: Tensor, recipe: Recipe, draws: np.random.Generator) -> Tenso
 
     rows = (rows + height * np.arange(count)[:, None]).ravel()
     within_row = (columns[:, :, None] * channels + np.arange(channels)).reshape(count, 1, -1)
-    lines = images.reshape(count * height, -1).index_select(0, _beside(rows, images))
-    picks = _beside(within_row, images).expand(-1, height, -1)
+    lines = images.reshape(count * height, -1).index_select(0, sent(rows, images.device))
+    picks = sent(within_row, images.device).expand(-1, height, -1)
     return lines.view(count, height, -1).gather(2, picks).view(images.shape)
 
 
@@ -98,5 +99,9 @@ def _reflected(shifts: NDArray[np.integer], size: int) -> NDArray[np.integer]:
     return reflected
 
 
-def _beside(indices: NDArray[np.integer], images: Tensor) -> Tensor:
-    return torch.from_numpy(indices).to(images.device)
+def sent(array: NDArray[Any], device: torch.device) -> Tensor:
+    """The array on a device. A plain copy to a card would wait for all the work queued there."""
+    tensor = torch.from_numpy(array)
+    if device.type in ("cpu", "mps"):
+        return tensor.to(device)
+    return tensor.pin_memory().to(device, non_blocking=True)

@@ -14,6 +14,7 @@ from nonlin.stats import Metric, metric_named
 from nonlin.streams import Stream, generator
 from nonlin.study import Picture, Recipe
 from nonlin.tasks.equations import EQUATIONS, Equation
+from nonlin.tasks.examples import sent
 from nonlin.tasks.jets import jet_by_autograd, jet_through, product_rule
 from nonlin.tasks.pictures import grey_map
 from nonlin.tasks.predictor import Ports, Predictor
@@ -63,6 +64,7 @@ class PDE(Task[Equation, Solution]):
     usual_data = "helmholtz"
     usual_baseline = "tanh"
     predictor = Solution
+    differentiates_twice = True
     own_settings = ("frequency",)
     tuned = ("frequency",)
     network_size: ClassVar = {"depth": 3, "width": 64, "dropout": 0.0}
@@ -126,7 +128,7 @@ class PDE(Task[Equation, Solution]):
         """Points anywhere in the domain, and how the conditions change a network's jet there."""
         equation = self.data
         drawn = draws.uniform(*equation.corners, (count, 2)).astype(np.float32)
-        points = torch.from_numpy(drawn).to(self.device)
+        points = sent(drawn, self.device)
         freedom, fixed = (
             jet_by_autograd(function, points, equation.curved).detach()
             for function in (equation.freedom, equation.fixed)
