@@ -94,6 +94,8 @@ class ActivationModule(nn.Module):
             lower, upper = self._random_slopes
             if x.dtype is torch.float16:  # which PyTorch's rrelu lacks on the CPU
                 return nn.functional.rrelu(x.float(), lower, upper, training=True).half()
+            if not isinstance(x, fx.Proxy) and x.is_mps:  # Apple's GPU has no rrelu
+                return torch.where(x > 0, x, x * torch.empty_like(x).uniform_(lower, upper))
             return nn.functional.rrelu(x, lower, upper, training=True)
         if self._is_relu and uses_kernels(x) and x.is_floating_point() and x.numel() < _LARGE:
             return torch.threshold(x, 0, 0)  # unlike relu, it lets its output be changed in place

@@ -41,7 +41,7 @@ BY_NAME: dict[str, Callable[..., nn.Module]] = {
     "hard_shrink": nn.Hardshrink,
     "hard_tanh": nn.Hardtanh,
     "leaky_relu": nn.LeakyReLU,
-    "rrelu": nn.RReLU,
+    "rrelu": lambda lower, upper: nn.LeakyReLU((lower + upper) / 2),  # Apple's GPU lacks RReLU.
     "soft_shrink": nn.Softshrink,
     "threshold": nn.Threshold,
 }

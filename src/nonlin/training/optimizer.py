@@ -45,7 +45,7 @@ class Optimizer:
         factor = self._recipe.rate_factor(step, steps)
         self._step.fill_(step + 1)
         if self._recipe.clip:
-            nn.utils.clip_grad_norm_(self._moments, self._recipe.clip, foreach=True)
+            nn.utils.clip_grad_norm_(self._moments, self._recipe.clip)
         for (rate, decay), group in self._groups.items():
             if parameters := [parameter for parameter in group if parameter.grad is not None]:
                 self._update(parameters, step + 1, rate * factor, decay)
