@@ -16,8 +16,8 @@ from torch import Tensor, nn
 
 import nonlin
 from nonlin.data import Dataset
-from nonlin.study.recipe import PAPER, Recipe
-from nonlin.training.devices import describe, devices
+from nonlin.runner.devices import describe, devices
+from nonlin.study import Recipe
 
 ACTIVATIONS = [
     "relu", "spline", "sigmoid", "tanh", "elu", "selu", "softplus", "softsign", "swish", "gelu",
@@ -48,11 +48,12 @@ def main() -> None:
         parser.error(str(error))
     names, seeds, epochs = (ACTIVATIONS[:1], 1, 1) if arguments.quick else (ACTIVATIONS, 5, 5)
     data = nonlin.load_data("digits" if arguments.quick else "cifar10")
-    recipe = PAPER.with_values(epochs=epochs)
+    recipe = Recipe(epochs=epochs)  # The defaults are the paper's.
 
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
-        nonlin.compare(names, data=data, seeds=seeds, epochs=epochs, device=device, out=folder)
+        settings = {"seeds": seeds, "epochs": epochs, "recipe": "paper", "tune": False}
+        nonlin.compare(names, data, "paper-cnn", device=device, out=folder, **settings)
         ours = 3600 * len(names) * seeds / (time.perf_counter() - started)
     rows: list[tuple[object, ...]] = [("nonlin", ours, "", "")]
     for label, compiled, target in [("plain", False, 10), ("compiled, graphed", True, 2)]:

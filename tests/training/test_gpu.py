@@ -1,26 +1,31 @@
 """What a card runs. Tests that need one skip without it; the rest check the same code on a CPU."""
 
 import time
+from functools import partial
 
 import pytest
 import torch
+from simulated_card import CASES, parts_of
 from torch import nn
-from trials import build, default_recipe, digits, run
+from trials import default_recipe, digits, run
 
 from nonlin.errors import NonlinError
 from nonlin.models import MODEL_NAMES
 from nonlin.models.activations import ActivationMaker
 from nonlin.runner.devices import describe, devices
 from nonlin.study.recipe import Recipe
-from nonlin.tasks.examples import Examples
 from nonlin.training.conditions import clock
+from nonlin.training.device_check import DeviceCheck
 from nonlin.training.sites import compile_formulas
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
 needs_mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")
 CARDS = [pytest.param("cuda", marks=needs_cuda), pytest.param("mps", marks=needs_mps)]
 # PyTorch's compiler warns of its own use of deprecated parts.
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")
+# It also hides one warning in a way that fails where warnings are errors.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning:torch", "ignore:The .grad attribute of a Tensor that is not a leaf"
+)
 
 
 def test_auto_takes_every_card_or_else_the_cpu():
@@ -36,16 +41,25 @@ def test_an_absent_device_is_explained(choice, message):
         devices(choice)
 
 
-@pytest.mark.parametrize("model", ["paper-cnn", "resnet20", "vit"])
-@pytest.mark.parametrize("resident", [False, True])
-def test_a_step_stays_on_its_device(model, resident):
-    """The meta device holds no numbers, but refuses tensors from elsewhere as a card does."""
-    meta = torch.device("meta")
-    classifier = build("prelu", model).to(meta)
-    examples = Examples(digits().test, meta, resident)
-    inputs, labels = next(examples.shuffled(Recipe(crop=1, flip=True), 0, 1, 1))
-    nn.functional.cross_entropy(classifier(inputs), labels).backward()
-    assert {parameter.grad.device for parameter in classifier.parameters()} == {meta}
+@pytest.mark.heavy
+def test_a_formula_is_compiled_once_for_all_widths(monkeypatch):
+    graphs = []
+
+    def count(graph, _):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=count))
+    make = ActivationMaker("x * tanh(a*x); a=learn(0.3, per_channel=True)")
+    network = nn.ModuleList(make(width) for width in range(20, 40))
+    compile_formulas(network)
+    for site in network:
+        for shape in [(5, site.channels), (5, site.channels, 3, 4)]:
+            x = torch.randn(shape, requires_grad=True)
+            torch.testing.assert_close(site(x), x * torch.tanh(0.3 * x))
+            with torch.no_grad():
+                site(x)
+    assert len(graphs) == 4  # for each rank, with gradients and without
 
 
 @pytest.mark.heavy
@@ -94,3 +108,13 @@ def test_a_trial_resumes_on_a_card(tmp_path):
     unbroken, resumed = (run("spline", "paper-cnn", **options) for _ in range(2))
     assert resumed.epochs[0].seconds == unbroken.epochs[0].seconds
     assert resumed.test_loss == pytest.approx(unbroken.test_loss, rel=1e-5)
+
+
+@pytest.mark.parametrize("device", CARDS)
+@pytest.mark.parametrize("case", CASES)
+def test_a_card_passes_the_check_on_every_task(device, case, tmp_path):
+    parts = parts_of(case, tmp_path)
+    check = DeviceCheck(parts)
+    assert check.fault(device, compiled=False) is None
+    if device == "cuda" and case != "pde":
+        assert check.fault(device, compiled=True) is None

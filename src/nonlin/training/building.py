@@ -57,7 +57,7 @@ def built(
         yield predictor
     finally:
         if initial is not None:
-            network.zero_grad()
+            network.cpu().zero_grad()
             network.load_state_dict(initial, strict=False)
 
 

@@ -31,7 +31,7 @@ def diagnose(model: Predictor, summed_loss: Callable[[], Tensor]) -> tuple[Layer
         return x.clone() if _may_work_in_place(site) else x
 
     with ExitStack() as stack:
-        stack.enter_context(_as_in_training_without_dropout(model))
+        stack.enter_context(as_in_training_without_dropout(model))
         for path, site in sites(model.network).items():
             stack.enter_context(site.register_forward_pre_hook(partial(capture, path)))
         loss = summed_loss()
@@ -40,7 +40,7 @@ def diagnose(model: Predictor, summed_loss: Callable[[], Tensor]) -> tuple[Layer
 
 
 @contextmanager
-def _as_in_training_without_dropout(model: nn.Module) -> Iterator[None]:
+def as_in_training_without_dropout(model: nn.Module) -> Iterator[None]:
     """Batch normalisation uses the probe's own statistics, and remembers nothing of them."""
     model.eval()
     norms: list[Any] = [m for m in model.modules() if is_batch_norm(m) and m.track_running_stats]

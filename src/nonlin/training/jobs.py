@@ -11,13 +11,15 @@ from nonlin.errors import NonlinError, StopStudyError
 from nonlin.models import ModelSpec
 from nonlin.models.activations import ActivationMaker
 from nonlin.nn import ActivationLike
+from nonlin.runner.messages import Elsewhere
 from nonlin.study import Outcome, Trial
 from nonlin.tasks import TaskData
 from nonlin.tasks.experiment import Experiment
 from nonlin.tasks.predictor import Ports
 from nonlin.training.conditions import conditions
+from nonlin.training.device_check import Parts
+from nonlin.training.fallback import train_safely
 from nonlin.training.identity import activation_identity, network_identity
-from nonlin.training.loop import train
 from nonlin.usercode.inputs import changed, file_hashes, watching
 from nonlin.usercode.packing import Packed, isolated
 
@@ -41,22 +43,17 @@ def run_trial(
     weights: Path | None = None,
     device: str,
     on_progress: OnProgress,
-) -> Outcome:
+) -> Outcome | Elsewhere:
     for name in changed(sources or {}, os.environ):
         raise StopStudyError(
             f"The {name} has changed since the study began. Run the same command again."
         )
     with isolated():
-        return train(
-            trial,
-            model=model,
-            data=data,
-            activation=_unpacked(activation),
-            device=device,
-            checkpoint=checkpoint,
-            weights=weights,
-            on_progress=on_progress,
+        parts = Parts(trial, model, data, _unpacked(activation))
+        outcome, used = train_safely(
+            parts, device, checkpoint=checkpoint, weights=weights, on_progress=on_progress
         )
+    return outcome if used == device else Elsewhere(outcome, used)
 
 
 def run_experiment(

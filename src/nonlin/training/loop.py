@@ -25,7 +25,8 @@ from nonlin.training.diagnostics import diagnose
 from nonlin.training.kept import save_model
 from nonlin.training.latency import latency_ms
 from nonlin.training.optimizer import Optimizer
-from nonlin.training.sites import compile_formulas, own_noise
+from nonlin.training.placing import move_to
+from nonlin.training.sites import own_noise
 
 # Reading the loss makes a GPU wait, so it is not read at every step.
 _STEPS_BETWEEN_CHECKS = 8
@@ -42,6 +43,7 @@ def train(
     data: TaskData,
     activation: ActivationLike | None = None,
     device: str = "cpu",
+    compiled: bool = False,
     checkpoint: Path | None = None,
     checkpoint_seconds: float = 2.0,
     weights: Path | None = None,
@@ -60,7 +62,7 @@ def train(
         seeded(trial.seed, Stream.MEASUREMENT, device=place),
         built(trial, type(task), model, activation, task.ports) as predictor,
     ):
-        training = _Training(trial, task, predictor, on_progress)
+        training = _Training(trial, task, predictor, compiled, on_progress)
         resumed = checkpoint and resume(checkpoint, predictor, training.optimizer)
         log = resumed or TrainingLog(initial_layers=training.diagnose())
         saved_seconds = log.seconds
@@ -82,15 +84,14 @@ class _Training:
         trial: Trial,
         task: Task[Any, Any],
         model: Predictor,
+        compiled: bool,
         on_progress: Callable[[float], None],
     ) -> None:
         assert trial.recipe
         self.trial, self.recipe, self.task, self.model = trial, trial.recipe, task, model
         self.device, self.on_progress = task.device, on_progress
         task.prepare(model, self.recipe)
-        model.to(self.device)
-        if self.device.type == "cuda" and trial.engine == "fast":
-            compile_formulas(model)
+        move_to(self.device, model, compiled)
         self.optimizer = Optimizer(model, self.recipe)
         self.epochs = self.recipe.epoch_steps(task.examples)
         self.probe = task.probe()
