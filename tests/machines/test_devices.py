@@ -47,7 +47,7 @@ def test_the_simulated_card_refuses_strays_and_counts_waits():
 @pytest.mark.parametrize("case", [case for case in CASES if case != "batch norm"])
 def test_a_sound_card_is_trusted_and_a_step_never_waits_for_it(case, tmp_path):
     parts = parts_of(case, tmp_path, steps=20)
-    parts = parts._replace(trial=parts.trial.with_settings(clip=1.0))
+    parts = parts._replace(trial=parts.trial.with_settings(clip=1.0).with_changes(engine="fast"))
     waits = []
     with simulated_card() as card:
         outcome, device = fallback.train_safely(

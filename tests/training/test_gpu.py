@@ -114,7 +114,7 @@ def test_a_trial_resumes_on_a_card(tmp_path):
 @pytest.mark.parametrize("case", CASES)
 def test_a_card_passes_the_check_on_every_task(device, case, tmp_path):
     parts = parts_of(case, tmp_path)
-    check = DeviceCheck(parts)
+    check = DeviceCheck(parts._replace(trial=parts.trial.with_changes(engine="fast")))
     assert check.fault(device, compiled=False) is None
     if device == "cuda" and case != "pde":
         assert check.fault(device, compiled=True) is None

@@ -52,10 +52,10 @@ class DeviceCheck:
     def __init__(self, parts: Parts) -> None:
         assert parts.trial.recipe
         size = min(parts.trial.recipe.batch_size, _LARGEST_BATCH)
-        trial = parts.trial.with_changes(seed=0, engine="reference").with_settings(batch_size=size)
+        trial = parts.trial.with_changes(seed=0).with_settings(batch_size=size)
         self._parts = parts._replace(trial=trial)
         self._expected: dict[tuple[str, int], Tensor] = {}
-        exact = trial.with_changes(precision="float32")
+        exact = trial.with_changes(engine="reference", precision="float32")
         for what, step, value in self._readings(exact, "cpu"):
             self._expected[what, step] = value
         rounded = self._errors(self._readings(exact, "cpu", rounding=_ROUNDING[trial.precision]))
