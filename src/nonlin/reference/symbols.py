@@ -19,7 +19,6 @@ _IN_FORMULAS = GLOSSARY | {
 _IN_LATEX = {
     r"\operatorname{erf}(x)": r"\frac{2}{\sqrt{\pi}} \int_0^x e^{-t^2}\,dt",
     r"\operatorname{clip}(x, a, b)": r"\min(\max(x, a), b)",
-    r"\operatorname{sinc}(x)": r"\frac{\sin(x)}{x}",
 }
 # By degree: the B-spline that is centred on 0, for knots that are 1 apart.
 _B_SPLINES = {
