@@ -1,6 +1,8 @@
+import pandas
 import pytest
 from trials import default_recipe, digits, random_data
 
+from nonlin import load_data
 from nonlin.errors import NonlinError
 from nonlin.study import Recipe
 from nonlin.tasks.recipes import RECIPES, named_recipe
@@ -66,3 +68,11 @@ def test_a_budget_in_steps_is_spent_exactly(steps):
     assert [step for epoch in epochs for step in epoch] == list(range(steps))
     assert len(epochs) == min(steps, 10)
     assert Recipe(steps=steps).with_values(epochs=2).total_steps(128) == 4
+
+
+def test_a_table_trains_for_a_number_of_steps_whatever_its_target():
+    rows = pandas.DataFrame({"size": [1.5, 2.5, 0.25, 4.0] * 50, "kind": list("abab") * 50})
+    for target in ("size", "kind"):
+        data = load_data(rows, target=target, task="regression" if target == "size" else None)
+        assert default_recipe("mlp", data).steps == 400
+    assert default_recipe("mlp", random_data((3,))).steps is None

@@ -24,7 +24,7 @@ class ActivationMaker:
     ) -> None:
         self._factories = [factory(each) for each in (*first_layers, activation)]
         self.__wrapped__ = self._factories[-1]
-        self._seed = seed
+        self._seed, self._activation = seed, activation
         self.gated = gated
         self.made = 0
 
@@ -45,6 +45,9 @@ class ActivationMaker:
         self.made += 1
         setattr(module, _MARK, True)
         return Gated(lambda: module, channel_dim=channel_dim) if self.gated else module
+
+    def __repr__(self) -> str:
+        return f"ActivationMaker({self._activation!r})"
 
     def check_all_used(self, model: str) -> None:
         if 0 < self.made < len(self._factories):

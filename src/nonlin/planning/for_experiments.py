@@ -5,7 +5,7 @@ from dataclasses import replace
 from nonlin.errors import NonlinError
 from nonlin.planning.activations import StudyActivation, parameter_names, swept
 from nonlin.planning.grids import argument_grid, check_size, listed
-from nonlin.planning.identities import with_identities
+from nonlin.planning.identities import identified_activations
 from nonlin.planning.planner import Draft, Planned, as_json, planned, rate_is_tuned
 from nonlin.planning.request import ExperimentRequest
 from nonlin.planning.sweeps import merged, share_out
@@ -43,7 +43,7 @@ def plan_experiment(
     runs = request.looks[-1] if request.looks else len(request.seeds)
     check_size(len(activations) * len(combinations) * runs)
 
-    activations = with_identities(runner, activations)
+    activations = identified_activations(runner, activations)
     drafts = []
     for values in combinations:
         bound = replace(experiment, arguments=values)

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from nonlin.catalogue.properties import gain_of
 from nonlin.errors import NonlinError
 from nonlin.models import ModelSpec, resolve
-from nonlin.models.own import OwnModel, Pretrained
+from nonlin.models.own import Pretrained
 from nonlin.models.registry import GATED_MODELS, BuiltIn
 from nonlin.planning.activations import StudyActivation, parameter_names, swept
 from nonlin.planning.grids import argument_grid, check_size, listed
-from nonlin.planning.identities import Call, identify, with_identities
+from nonlin.planning.identities import identified_activations, identified_networks
 from nonlin.planning.planner import Draft, Planned, as_json, planned, rate_is_tuned
 from nonlin.planning.request import TaskRequest, recipe_grid
 from nonlin.planning.sweeps import merged, share_out
@@ -20,10 +20,6 @@ from nonlin.study import Recipe, Trial
 from nonlin.tasks import TASKS, Task, load_task_data
 from nonlin.tasks.recipes import PUBLISHED
 from nonlin.training.building import built
-from nonlin.training.jobs import identify_network
-
-# With this activation, the user's model gets the identity that all its trials share.
-_STAND_IN = {"activation": "tanh", "formula": "", "first_layers": (), "custom": False}
 
 
 class _Setting(NamedTuple):
@@ -63,7 +59,7 @@ def plan_tasks(request: TaskRequest, activations: list[StudyActivation], runner:
 
     tasks = [TASKS[data.task](data, one) for data, model in pairs for one in models[model]]
     settings = [_setting(request, task, values, recipes) for task in tasks for values in recipes]
-    activations = with_identities(runner, activations)
+    activations = identified_activations(runner, activations)
     notes = list(_unfit(tasks, activations))
     drafts = [
         _draft(request, setting, activation)
@@ -74,7 +70,8 @@ def plan_tasks(request: TaskRequest, activations: list[StudyActivation], runner:
         raise NonlinError(f"{' '.join(notes)} That leaves nothing to compare.")
     summaries = {task.data.fingerprint: task for task in tasks}
     data = {fingerprint: task.summary() for fingerprint, task in summaries.items()}
-    return planned(request, _identified(runner, drafts), data, tuple(notes))
+    _try_building(drafts)
+    return planned(request, identified_networks(runner, drafts), data, tuple(notes))
 
 
 def _model(model: Any) -> ModelSpec:
@@ -149,40 +146,15 @@ def _draft(request: TaskRequest, setting: _Setting, activation: StudyActivation)
     return Draft(activation, trial, setting.tuned, shared)
 
 
-def _identified(runner: Runner, drafts: list[Draft]) -> list[Draft]:
-    """Build each network once, which finds its faults and, for the user's code, its identity."""
-    calls: dict[tuple[Any, ...], Call] = {}
-    tried = set()
-    for activation, trial, _, shared in drafts:
-        model, data = shared["model"], shared["data"]
-        task = TASKS[trial.task](data, model)
-        for label, probed in [(activation.label, trial), (None, trial.with_changes(**_STAND_IN))]:
-            code = activation.code if label else None
-            if code or not model.built_in:
-                own = {"trial": probed, "ports": task.ports}
-                calls[model, trial.data_fingerprint, label] = (
-                    own,
-                    {"model": model, "activation": code},
-                )
-        shape = model, trial.data_fingerprint, len(trial.first_layers)
-        if model.built_in and (model.arguments or trial.first_layers) and shape not in tried:
-            tried.add(shape)
+def _try_building(drafts: list[Draft]) -> None:
+    """Find the arguments that a built-in model cannot be built with, such as too many heads."""
+    distinct = {
+        (draft.shared["model"], draft.trial.data_fingerprint, len(draft.trial.first_layers)): draft
+        for draft in drafts
+    }
+    for _, trial, _, shared in distinct.values():
+        if (model := shared["model"]).built_in and (model.arguments or trial.first_layers):
+            task = TASKS[trial.task](shared["data"], model)
             plain = trial.with_changes(activation="tanh", recipe=Recipe())
             with built(plain, type(task), model, None, task.ports):
                 pass
-
-    def code_of(key: tuple[Any, ...]) -> object:
-        return key[0].code.original if isinstance(key[0], OwnModel) else key[0].name
-
-    found = identify(runner, identify_network, calls, code_of)
-    identified = []
-    for draft in drafts:
-        key = draft.shared["model"], draft.trial.data_fingerprint
-        if network := found.get((*key, draft.activation.label)):
-            changes = {"network_identity": network.identity}
-            if common := found.get((*key, None)):
-                changes["model_identity"] = common.identity
-            shared = draft.shared | {"sources": network.sources}
-            draft = draft._replace(trial=draft.trial.with_changes(**changes), shared=shared)
-        identified.append(draft)
-    return identified

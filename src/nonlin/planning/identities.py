@@ -1,44 +1,76 @@
 """Having workers build the user's code, to learn what it is before any stored trial is reused."""
 
-from collections.abc import Callable, Hashable, Mapping
+import uuid
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from nonlin.models import ModelSpec
 from nonlin.planning.activations import StudyActivation
+from nonlin.planning.planner import Draft
 from nonlin.runner import Job, Runner
-from nonlin.training.jobs import Identified, identify_activation
+from nonlin.tasks import TASKS
+from nonlin.training.jobs import Identified, identify_activation, identify_network
 from nonlin.usercode.identity import code_identity
-from nonlin.usercode.packing import Packed
-
-Call = tuple[dict[str, Any], dict[str, Any]]
-"""A job's own arguments, and its shared ones."""
 
 Key = TypeVar("Key", bound=Hashable)
 
-
-def identify(
-    runner: Runner,
-    function: Callable[..., Identified],
-    calls: Mapping[Key, Call],
-    code_of: Callable[[Key], object],
-) -> dict[Key, Identified]:
-    """Make each call of `function` in a worker.
-
-    Code that raises an error is known by its text instead. Its trials will show the error.
-    """
-    keys = list(calls)
-    for number, key in enumerate(keys):
-        runner.submit(Job(f"{function.__name__} {number}", function, *calls[key]))
-    found = {keys[int(result.key.split()[1])]: result.value for result in runner.results()}
-    return {key: found[key] or Identified(code_identity(code_of(key)), {}) for key in keys}
+# With this activation, the user's model gets the identity that all its trials share.
+_STAND_IN = {"activation": "tanh", "first_layers": (), "custom": False}
 
 
-def with_identities(runner: Runner, activations: list[StudyActivation]) -> list[StudyActivation]:
-    """Know each of the user's own activations by what it does, in place of its text."""
-    calls: dict[Packed, Call] = {
-        one.code: ({}, {"activation": one.code}) for one in activations if one.code
+def identified_activations(
+    runner: Runner, activations: list[StudyActivation]
+) -> list[StudyActivation]:
+    """Know the user's own activations by what they do. One that cannot run alone keeps its text."""
+    jobs = {
+        one.code: Job("", identify_activation, shared={"activation": one.code})
+        for one in activations
+        if one.code
     }
-    found = identify(runner, identify_activation, calls, lambda code: code.original)
+    found = _run(runner, jobs)
     return [
-        replace(one, code_hash=found[one.code].identity) if one.code else one for one in activations
+        replace(one, code_hash=found[one.code].identity) if one.code and one.code in found else one
+        for one in activations
     ]
+
+
+def identified_networks(runner: Runner, drafts: list[Draft]) -> list[Draft]:
+    """Build each network that holds the user's code, which finds its faults and its identity."""
+    jobs: dict[tuple[ModelSpec, str, str | None], Job] = {}
+    for activation, trial, _, shared in drafts:
+        model = shared["model"]
+        ports = TASKS[trial.task](shared["data"], model).ports
+        probes = {
+            activation.label: (trial, activation.code),
+            None: (trial.with_changes(**_STAND_IN), None),
+        }
+        for label, (probed, code) in probes.items():
+            if code or not model.built_in:
+                own, parts = {"trial": probed, "ports": ports}, {"model": model, "activation": code}
+                jobs[model, trial.data_fingerprint, label] = Job("", identify_network, own, parts)
+    found = _run(runner, jobs)
+    # A network that raised an error is unknown, and so no stored trial can stand for it.
+    unknown = Identified(f"unknown {uuid.uuid4().hex}", {})
+
+    def identified(draft: Draft) -> Draft:
+        model, data = draft.shared["model"], draft.trial.data_fingerprint
+        if (model, data, draft.activation.label) not in jobs:
+            return draft
+        network = found.get((model, data, draft.activation.label), unknown)
+        trial = draft.trial.with_changes(network_identity=network.identity)
+        if not model.built_in:
+            common = found.get((model, data, None))
+            identity = common.identity if common else code_identity(model.code.original)
+            trial = trial.with_changes(model_identity=identity)
+        return draft._replace(trial=trial, shared=draft.shared | {"sources": network.sources})
+
+    return [identified(draft) for draft in drafts]
+
+
+def _run(runner: Runner, jobs: Mapping[Key, Job]) -> dict[Key, Identified]:
+    """Leave out the jobs that raised an error. The trials of their code will show it."""
+    keys = {uuid.uuid4().hex: key for key in jobs}
+    for name, key in keys.items():
+        runner.submit(replace(jobs[key], key=name))
+    return {keys[result.key]: result.value for result in runner.results() if result.value}

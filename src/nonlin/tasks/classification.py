@@ -39,6 +39,10 @@ class Classification(Supervised[Classifier]):
         accuracy = replace(metric_named("accuracy"), diverged=1 / len(self.data.classes))
         return accuracy, *[metric_named("top5")] * self._has_top5, metric_named("loss")
 
+    def usual_recipe(self) -> str:
+        is_table = self.data.encodings is not None
+        return "table" if is_table and self.model.recipe == "general" else self.model.recipe
+
     def loss(self, model: Classifier, batch: Batch, recipe: Recipe) -> dict[str, Tensor]:
         scores, labels = model(batch[0]), batch[1]
         return {
