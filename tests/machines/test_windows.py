@@ -117,3 +117,5 @@ def test_no_command_needs_more_than_the_consoles_encoding(
     said = console.buffer.getvalue().decode(encoding)
     assert stopped.value.code == (2 if "σ(x" in arguments else 0), said
     assert said.endswith(os.linesep)
+    if arguments == ["show", "silu"]:
+        assert "[-0.278465, inf)" in said and "beta = 1" in said and "\\u" not in said

@@ -1,5 +1,6 @@
 """The `nonlin` command."""
 
+import codecs
 import io
 import re
 import sys
@@ -13,7 +14,7 @@ from typer.core import TyperCommand
 import nonlin
 from nonlin.cli import catalogue, judge, report, studies
 from nonlin.errors import NonlinError
-from nonlin.text import printable
+from nonlin.text import in_ascii, printable
 
 app = typer.Typer(
     add_completion=False,
@@ -64,9 +65,10 @@ for _name, _function in _COMMANDS.items():
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. A user's mistake ends it with one message and status 2."""
+    codecs.register_error("spelled", _spelled)
     for stream in (sys.stdout, sys.stderr):  # A console's encoding may lack σ or ×.
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(errors="spelled")
     arguments = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     # A space keeps a formula such as -tanh(x) from being read as an option.
     shielded = [f" {word}" if re.match(r"-(?![-o]).*[x(]", word) else word for word in arguments]
@@ -77,6 +79,11 @@ def main(arguments: list[str] | None = None) -> None:
     except typer.TyperException as error:
         _refuse(error.format_message())
     sys.exit(status or 0)
+
+
+def _spelled(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return in_ascii(error.object[error.start : error.end]), error.end
 
 
 def _refuse(message: str) -> NoReturn:

@@ -11,7 +11,7 @@ from nonlin.report.overview import main_tables
 from nonlin.report.table import Best, Column, Table
 from nonlin.report.wording import Spread
 from nonlin.study import StoredStudy
-from nonlin.text import printable
+from nonlin.text import in_ascii, printable
 
 _STYLES = {
     "better": "bold blue",
@@ -20,7 +20,6 @@ _STYLES = {
     "not held": "dark_orange3",
     "baseline": "dim",
 }
-_ASCII = str.maketrans({"−": "-", "–": "-", "±": "+-", "×": "x", "²": "2", "∞": "inf"})
 _GAP = 2
 _WRAPPED_WIDTH = 10
 
@@ -91,5 +90,5 @@ def _cell(text: str, column: Column, console: Console) -> Text:
 def _text(text: str, console: Console, style: str = "") -> Text:
     """Return text that is not read as markup, and that the console's encoding can carry."""
     if console.options.ascii_only:
-        text = text.translate(_ASCII).encode(console.encoding, "replace").decode(console.encoding)
+        text = in_ascii(text)
     return Text(printable(text), style)
