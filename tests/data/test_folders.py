@@ -100,7 +100,8 @@ def test_stray_files_are_neither_classes_nor_images(root):
     save(root / "preview.png", noise(0))
     (root / "cat/up").symlink_to(root)
     (root / "dog/again").symlink_to(root / "dog")
-    os.mkfifo(root / "dog/pipe.png")
+    if hasattr(os, "mkfifo"):
+        os.mkfifo(root / "dog/pipe.png")
     assert load_data(root).fingerprint == clean
 
 

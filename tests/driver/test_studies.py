@@ -117,12 +117,13 @@ def test_a_faulty_model_sets_the_exit_status(tmp_path, fault, status, message):
     assert message in finish(study, status)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="sends signals")
 @pytest.mark.parametrize(
     ("ending", "status"),
     [
-        (signal.SIGINT, 130),
-        pytest.param(signal.SIGTERM, 143, marks=pytest.mark.heavy),
-        pytest.param(signal.SIGKILL, -9, marks=pytest.mark.heavy),
+        ("SIGINT", 130),
+        pytest.param("SIGTERM", 143, marks=pytest.mark.heavy),
+        pytest.param("SIGKILL", -9, marks=pytest.mark.heavy),
     ],
 )
 def test_a_stopped_study_leaves_no_worker_and_says_how_to_go_on(tmp_path, ending, status):
@@ -135,11 +136,11 @@ def test_a_stopped_study_leaves_no_worker_and_says_how_to_go_on(tmp_path, ending
     )
     wait_until(lambda: stored_files(tmp_path / "o"), study)
     (worker,) = psutil.Process(study.pid).children()
-    study.send_signal(ending)
+    study.send_signal(signal.Signals[ending])
     output = finish(study, status)
     wait_until(lambda: is_gone(worker))
     assert "Traceback" not in output
-    assert ending == signal.SIGKILL or f"run the same again: nonlin {arguments}" in output
+    assert ending == "SIGKILL" or f"run the same again: nonlin {arguments}" in output
     assert nonlin.load(tmp_path / "o").records
 
 

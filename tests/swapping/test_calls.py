@@ -353,6 +353,8 @@ def hooked():
 
 
 def scripted():
+    if not hasattr(torch.jit, "script"):
+        pytest.skip("this PyTorch no longer makes TorchScript")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "`torch.jit.script` is ")  # deprecated
         return nn.Sequential(torch.jit.script(Functional()))
