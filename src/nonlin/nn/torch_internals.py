@@ -105,7 +105,8 @@ def mps_generators() -> list[torch.Generator]:
 def seconds_in_compiler() -> float:
     """How long `torch.compile` has worked in this process."""
     utilities = sys.modules.get("torch._dynamo.utils")
-    return float(getattr(utilities, "calculate_time_spent", dict)().get("total_wall_time", 0))
+    times: Callable[[], dict[str, float]] = getattr(utilities, "calculate_time_spent", dict)
+    return times().get("total_wall_time", 0.0)
 
 
 def sgd_step(
@@ -156,4 +157,5 @@ def adam_step(
         from torch.optim.adam import adam
 
         tensors += ([count - 1 for _ in parameters],)  # it counts the step itself
-        adam(*tensors, decoupled_weight_decay=decoupled, **options)
+        options["decoupled_weight_decay"] = decoupled
+        adam(*tensors, **options)
