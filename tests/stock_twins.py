@@ -1,5 +1,7 @@
 """Each module and layer beside a twin made of stock PyTorch, with parts of the same names."""
 
+from functools import partial
+
 import torch
 from torch import nn
 from torch.nn import functional as F
@@ -61,11 +63,12 @@ class Jet(nn.Module):
     def __init__(self, in_kernels):
         super().__init__()
         self.bias = nn.Parameter(torch.ones(19))
-        self.activation = module(FIXED) if in_kernels else None
+        # Not a part of this module, since it is never called: only its formula is read.
+        self.ours = partial(activate_jet, module(FIXED)) if in_kernels else None
 
     def forward(self, jet):
-        if self.activation:
-            return activate_jet(self.activation, jet, self.bias, curved=1)
+        if self.ours:
+            return self.ours(jet, self.bias, curved=1)
         x = jet[0] + self.bias
         tanh = x.tanh()
         first, second = 2 - tanh**2, -2 * tanh * (1 - tanh**2)
