@@ -26,10 +26,7 @@ def evaluate(formula: Formula, x: Tensor, order: int = 0) -> Tensor:
         _write_text(formula)
         _keep_nodes_whole()
         return _evaluate_text(formula.text, x, order)
-    formula = formula.frozen()
-    for _ in range(order):
-        formula = formula.derivative()
-    return activate(formula, x)
+    return activate(formula.frozen(), x, order=order)
 
 
 def activate(
@@ -38,13 +35,14 @@ def activate(
     table: Tensor | None = None,
     channel_dim: int = 1,
     factor: Tensor | None = None,
+    order: int = 0,
 ) -> Tensor:
-    """Return f(x), or f(x) * factor."""
+    """Return f(x), or its derivative of this order, times any factor."""
     if isinstance(x, fx.Proxy):
-        arguments = formula.text, x, table, channel_dim, factor
+        arguments = formula.text, x, table, channel_dim, factor, order
         return x.tracer.create_proxy("call_function", activate_text, arguments, {})
     if x.is_nested or x.is_quantized:
-        on_ordinary = partial(activate, formula, table=table, channel_dim=channel_dim)
+        on_ordinary = partial(activate, formula, table=table, channel_dim=channel_dim, order=order)
         result = (map_nested if x.is_nested else dequantised_call)(on_ordinary, x)
         return result if factor is None else result * factor
     x = _floating(x)
@@ -53,7 +51,9 @@ def activate(
         table = table.to(derived.working_dtype(x))
     if torch.compiler.is_dynamo_compiling():
         _write_text(formula)
-        return activate_text(formula.text, x, table, channel_dim, factor)
+        return activate_text(formula.text, x, table, channel_dim, factor, order)
+    for _ in range(order):
+        formula = formula.derivative()
     operation = Elementwise(formula, channel_dim)
     if not uses_kernels(x, table, factor):
         return operation.stock(x, table, factor)

@@ -28,8 +28,7 @@ def _by_chain_rule(
     formula: Formula, table: Tensor | None, jet: Tensor, bias: Tensor, curved: int
 ) -> Tensor:
     x, slopes, curvature = jet[0] + bias, jet[1:-1], jet[-1]
-    formulas = formula, formula.derivative(), formula.derivative().derivative()
-    value, first, second = (activate(one, x, table) for one in formulas)
+    value, first, second = (activate(formula, x, table, order=order) for order in range(3))
     bent = second * slopes[:curved].square().sum(0) + first * curvature
     return torch.cat([value[None], first * slopes, bent[None]])
 
