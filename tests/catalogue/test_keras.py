@@ -44,6 +44,13 @@ model.train_on_batch(np.array([[100.0, -1.0]]), np.zeros((1, 2)))
 np.testing.assert_allclose(first.get_weights()[1], [-1, -np.exp(-1)], rtol=1e-5)
 np.testing.assert_allclose(elu.get_weights()[0], [[1, 1 - np.expm1(-1)]], rtol=1e-5)
 
+# Overflow on the way spoils neither the value nor the slope.
+first = keras.layers.Dense(2, nonlin.get("ln(e^x + e^-x)"), kernel_initializer="identity")
+model = keras.Sequential([keras.Input([2]), first])
+model.compile(keras.optimizers.SGD(1.0), loss=lambda _, y: keras.ops.sum(y, axis=-1))
+np.testing.assert_allclose(model.train_on_batch(np.array([[95.0, -95.0]]), np.zeros((1, 2))), 190)
+np.testing.assert_allclose(first.get_weights()[1], [-1, 1], rtol=1e-5)
+
 inputs = keras.Input([4])
 hidden = keras.layers.Dense(8, activation=nonlin.get("Mine: x*tanh(softplus(2x))"))(inputs)
 hidden = keras.layers.Activation(nonlin.get("leaky_relu(alpha=0.3)"))(hidden)

@@ -1,6 +1,7 @@
 """Where the true value or slope is finite, no spelling of a formula gives NaN or infinity."""
 
 import math
+import warnings
 
 import numpy as np
 import pytest
@@ -34,6 +35,7 @@ WITH_HOLES = [
 WITH_PARAMETERS = [
     LEARNED, "x/(1-exp(-b*x)); b=learn(1.5)", "sin(a*x)/x + c*x; a=learn(2); c=learn(0.5)",
     "x*|x|^p; p=learn(0.5)", "tanh(x-b)/(x-b); b=learn(0)",
+    "(3x if x > -2 else b)/(b*x + x); b=learn(0.5)",
     "(e^(a*x)-e^(x/2))/x/cosh(x); a=learn(0.8)",
 ]  # fmt: skip
 ALL = [*OVERFLOWING, *WITH_HOLES, *WITH_PARAMETERS]
@@ -63,9 +65,9 @@ def assert_right(results, right, dtype):
 
 
 def through_module(module, dtype, points=POINTS):
-    x = torch.tensor(points, dtype=getattr(torch, dtype), requires_grad=True)
+    x = torch.tensor(points, dtype=getattr(torch, dtype))
     module, rows = module.to(x.dtype), []
-    for one in x.split(1):
+    for one in (part.clone().requires_grad_() for part in x.split(1)):
         value = module(one)
         gradients = torch.autograd.grad(value, [one, *module.parameters()])
         rows.append(torch.cat([value, *gradients]).tolist())
@@ -131,6 +133,32 @@ def test_under_transforms_that_cannot_branch(text):
     f, x = get(text), torch.tensor(POINTS, dtype=torch.float32)
     slope, value = torch.func.vmap(torch.func.grad_and_value(f))(x)
     assert_right([value, slope], truth(f), "float32")
+
+
+@pytest.mark.heavy
+def test_compiled_and_in_onnx(tmp_path):
+    import onnxruntime
+
+    f, x = get(LEARNED), torch.tensor(POINTS, dtype=torch.float32)
+    module, right = f.module().eval(), truth(f)
+    compiled = torch.compile(module, fullgraph=True, backend="aot_eager")
+    assert_right(through_module(compiled, "float32"), right, "float32")
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(module, (x,), tmp_path / "f.onnx", input_names=["x"], verbose=False)
+    results = onnxruntime.InferenceSession(tmp_path / "f.onnx").run(None, {"x": x.numpy()})
+    assert_right(results, right, "float32")
+
+
+@pytest.mark.parametrize("engine", ["reference", pytest.param("fast", marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("channel_dim", [0, 1])
+def test_each_channel_is_redone_with_its_own_parameters(engine, channel_dim):
+    module = get("ln(e^(a*x) + e^-x); a=learn(1, per_channel=True)").module(3, channel_dim)
+    module.a.data = torch.tensor([1.0, 2, 3])
+    with execution(engine):
+        y = module(torch.full((3, 3), 100.0))
+        y.sum().backward()
+    assert_allclose(y.detach().movedim(channel_dim, 1), [[100, 200, 300]] * 3)
+    assert_allclose(module.a.grad, [300] * 3)
 
 
 @pytest.mark.heavy

@@ -184,6 +184,15 @@ class TestTransforms:
         x = sample(5).detach()
         assert_close(transform(nonlin.get(SWISH).module())(x), transform(swish)(x))
 
+    @pytest.mark.parametrize("grad_enabled", [True, False])
+    @pytest.mark.parametrize("inner", [torch.func.jacfwd, torch.func.jacrev])
+    def test_forward_mode_over_forward_mode(self, inner, grad_enabled):
+        def third(f):
+            return torch.func.jacfwd(torch.func.jacfwd(inner(f)))(torch.tensor([0.3, -1]))
+
+        with torch.set_grad_enabled(grad_enabled):
+            assert_close(third(nonlin.get(SWISH).module()), third(swish))
+
     def test_gradients_of_parameters_for_each_example(self):
         module, x, b = trained(), sample(4, 6).detach(), torch.tensor([0.3])
 

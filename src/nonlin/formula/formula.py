@@ -29,6 +29,7 @@ class Formula:
         self._start(parameters)
 
     def _start(self, parameters: Mapping[str, Value] | None) -> None:
+        """Set up all but the tree, which a derivative makes only when it is asked for."""
         self.parameters: Mapping[str, Value] = MappingProxyType(dict(parameters or {}))
         self.learned = tuple(v for v in self.parameters.values() if isinstance(v, Parameter))
         self._derivatives: dict[str, Formula] = {}

@@ -31,8 +31,12 @@ def constant_term(root: Node, point: Node, length: int, is_zero: Callable[[Node]
     """Work with `length` terms. Every operator is taken to be smooth, so check the result."""
 
     def expand(node: Node, args: Sequence[Series]) -> Series:
+        if node.op == "where":
+            return args[2 if is_zero(FOLD(node.args[0], {"x": point})) else 1]
+        if node.is_condition:
+            return Series(0, [])
         if node.varies and args:
-            lowest, terms = _operate(node, args, point)
+            lowest, terms = _operate(node, args)
         else:
             lowest, terms = 0, [point, ONE] if node is X else [FOLD(node), ZERO]
             terms += [ZERO] * (length - 2)
@@ -49,7 +53,7 @@ def _in_binary_arithmetic(op: str, *args: Node) -> Node:
     return instantiate(shown, args, apply) if shown and len(args) > 1 else apply(op, *args)
 
 
-def _operate(node: Node, args: Sequence[Series], point: Node) -> Series:
+def _operate(node: Node, args: Sequence[Series]) -> Series:
     first, last = args[0], args[-1]
     match node.op:
         case "add" | "sub":
@@ -58,9 +62,6 @@ def _operate(node: Node, args: Sequence[Series], point: Node) -> Series:
             return _product(first, last)
         case "div":
             return _product(first, _reciprocal(last))
-        case "where":
-            holds = FOLD(node.args[0], {"x": point})
-            return args[1] if holds.value else args[2]
         case "pow" if node.args[1].value in (*range(-8, 0), *range(1, 9)):
             power = reduce(_product, [first] * int(abs(node.args[1].value)))
             return power if node.args[1].value > 0 else _reciprocal(power)

@@ -72,11 +72,8 @@ class Widening:
         is_plain = all(arg.scale is ZERO for arg in args)
         if self._definition(op):
             result = self._by_definition(op, args)
-            return (
-                self._plainly(op, args)
-                if is_plain and result.scale is ZERO and OPERATORS[op].extended
-                else result
-            )
+            is_no_wider = is_plain and result.scale is ZERO and bool(OPERATORS[op].extended)
+            return self._plainly(op, args) if is_no_wider else result
         if is_plain:
             return self._plainly(op, args)
         match op:

@@ -12,10 +12,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from nonlin.formula import Formula
 from nonlin.nn.kernel_gate import is_ordinary
 from nonlin.nn.legacy_onnx import LegacySpellings
+from nonlin.nn.torch_internals import outer_tangents_kept
 
 
 def value(formula: Formula, x: Tensor, table: Tensor | None, dim: int) -> Tensor:
@@ -88,13 +90,19 @@ def _rows(table: Tensor | None, x: Tensor, dim: int) -> tuple[Tensor, ...]:
 
 
 def _partials(formula: Formula, x: Tensor, table: Tensor | None, dim: int) -> Sequence[Tensor]:
-    x = x.to(working_dtype(x))
     if torch.is_grad_enabled():
-        names = ["x", *(parameter.name for parameter in formula.learned)]
-        return [value(formula.derivative(name), x, table, dim) for name in names]
+        return _differentiable_partials(formula, x, table, dim)
+    x = x.to(working_dtype(x))
     compute = formula.functions("torch", dtype_name(x)).gradients
     partials: Sequence[Tensor] = compute(x, *_rows(table, x, dim))
     return partials
+
+
+def _differentiable_partials(
+    formula: Formula, x: Tensor, table: Tensor | None, dim: int
+) -> Sequence[Tensor]:
+    x, names = x.to(working_dtype(x)), ["x", *(parameter.name for parameter in formula.learned)]
+    return [value(formula.derivative(name), x, table, dim) for name in names]
 
 
 class _Derived(torch.autograd.Function):
@@ -121,7 +129,10 @@ class _Derived(torch.autograd.Function):
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Tensor:
         (x, table), (_, along_x, along_table, _) = ctx.saved_tensors, tangents
-        slope, *partials = _partials(ctx.formula, x, table, ctx.dim)
-        pairs = zip(_rows(along_table, x, ctx.dim), partials, strict=True)
-        total: Tensor = sum((along * partial for along, partial in pairs), along_x * slope)
-        return total.to(x.dtype)
+        with outer_tangents_kept():
+            # Without this pass's own tangents. Compiled code leaves the default level unset.
+            x, table = (t if t is None else unpack_dual(t, level=0).primal for t in (x, table))
+            slope, *partials = _differentiable_partials(ctx.formula, x, table, ctx.dim)
+            pairs = zip(_rows(along_table, x, ctx.dim), partials, strict=True)
+            total: Tensor = sum((along * partial for along, partial in pairs), along_x * slope)
+            return total.to(x.dtype)

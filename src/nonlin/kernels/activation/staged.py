@@ -24,7 +24,7 @@ def code_of(formula: Formula, dtype: str = "float32") -> Code:
     return Code(formula.source("lanes", dtype), len(formula.learned), never_falls(formula.stable))
 
 
-def code_for_kept(formula: Formula) -> Code:
+def backward_code(formula: Formula) -> Code:
     """The code whose `backward` takes what `StagedFormula.kept` gave."""
     return code_of(formula) if formula.learned else _SLOPE_GIVEN
 

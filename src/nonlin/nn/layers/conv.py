@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from nonlin.formula import Formula, parse
-from nonlin.kernels.activation.staged import code_for_kept, code_of
+from nonlin.kernels.activation.staged import backward_code, code_of
 from nonlin.kernels.network import direct, winograd
 from nonlin.kernels.network.block import parts_for
 from nonlin.kernels.network.winograd_transforms import FILTER_TRANSFORM
@@ -168,7 +168,7 @@ class _Direct(Operation):
         kept: Tensor,
     ) -> Gradients:
         images, inputs, height, width = x.shape
-        code, parts = code_for_kept(self.formula), parts_for(upstream.numel() * 9 * inputs)
+        code, parts = backward_code(self.formula), parts_for(upstream.numel() * 9 * inputs)
         sums = x.new_zeros(parts, 9 * inputs + 1 + code.parameters, len(weight))
         direct.activated_gradients(
             parts,

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from nonlin.formula import Formula
-from nonlin.kernels.activation.staged import code_for_kept, code_of
+from nonlin.kernels.activation.staged import backward_code, code_of
 from nonlin.kernels.network import pooling, sparse, winograd
 from nonlin.kernels.network.block import parts_for
 from nonlin.kernels.network.dropout import Mask
@@ -98,7 +98,7 @@ class _Pool(Operation):
         self, upstream: Tensor, x: Tensor, table: Tensor | None, winners: Tensor, corners: Tensor
     ) -> Gradients:
         images, channels, height, width = x.shape
-        code, parts = code_for_kept(self.formula), parts_for(x.numel() * ELEMENT_WORK)
+        code, parts = backward_code(self.formula), parts_for(x.numel() * ELEMENT_WORK)
         for_x = empty_images(*x.shape)
         if height % 2 or width % 2:
             for_x.zero_()
@@ -165,7 +165,7 @@ class _ConvPool(Operation):
         corners: Tensor,
     ) -> Gradients:
         (images, inputs, height, width), outputs = x.shape, len(weight)
-        code = code_for_kept(self.formula)
+        code = backward_code(self.formula)
         parts = parts_for(x.numel() * 3 * outputs, min(images, 8))
         for_x = empty_images(*x.shape) if self.wanted[0] else None
         sums = x.new_zeros(parts, 9 * inputs + 1 + code.parameters, outputs)
