@@ -105,6 +105,12 @@ def _differentiable_partials(
     return [value(formula.derivative(name), x, table, dim) for name in names]
 
 
+def _primal(tensor: Tensor) -> Tensor:
+    """Without this pass's own tangent. Compiled code leaves the default level unset."""
+    primal: Tensor = unpack_dual(tensor, level=0).primal  # type: ignore[no-untyped-call]
+    return primal
+
+
 class _Derived(torch.autograd.Function):
     generate_vmap_rule = True
 
@@ -130,8 +136,7 @@ class _Derived(torch.autograd.Function):
     def jvp(ctx: Any, *tangents: Any) -> Tensor:
         (x, table), (_, along_x, along_table, _) = ctx.saved_tensors, tangents
         with outer_tangents_kept():
-            # Without this pass's own tangents. Compiled code leaves the default level unset.
-            x, table = (t if t is None else unpack_dual(t, level=0).primal for t in (x, table))
+            x, table = _primal(x), None if table is None else _primal(table)
             slope, *partials = _differentiable_partials(ctx.formula, x, table, ctx.dim)
             pairs = zip(_rows(along_table, x, ctx.dim), partials, strict=True)
             total: Tensor = sum((along * partial for along, partial in pairs), along_x * slope)
