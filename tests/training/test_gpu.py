@@ -16,6 +16,7 @@ from nonlin.runner.devices import describe, devices
 from nonlin.study.recipe import Recipe
 from nonlin.training.conditions import clock
 from nonlin.training.device_check import DeviceCheck
+from nonlin.training.loop import train
 from nonlin.training.sites import compile_formulas
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
@@ -118,3 +119,16 @@ def test_a_card_passes_the_check_on_every_task(device, case, tmp_path):
     assert check.fault(device, compiled=False) is None
     if device == "cuda" and case != "pde":
         assert check.fault(device, compiled=True) is None
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("case", ["classification", "text"])
+def test_a_whole_trial_runs_through_the_compiler(case, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))
+    parts = parts_of(case, tmp_path, activation="x * sigmoid(b*x); b=learn(1, per_channel=True)")
+    assert DeviceCheck(parts).fault("cpu", compiled=True) is None
+    eager, compiled = (
+        train(parts.trial, model=parts.model, data=parts.data, compiled=way)
+        for way in (False, True)
+    )
+    assert compiled.scores == pytest.approx(eager.scores, rel=1e-4)
