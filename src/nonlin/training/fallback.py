@@ -30,7 +30,7 @@ def train_safely(parts: Parts, device: str, **options: Any) -> tuple[Outcome, st
     kind = device, network, trial.recipe.optimizer
 
     def run(way: _Way) -> tuple[Outcome, str]:
-        where = {"device": way.device, "compiled": way.compiled}
+        where: dict[str, Any] = {"device": way.device, "compiled": way.compiled}
         outcome = train(trial, model=model, data=data, activation=activation, **where, **options)
         return outcome.model_copy(update={"caution": way.caution or outcome.caution}), way.device
 
@@ -38,14 +38,16 @@ def train_safely(parts: Parts, device: str, **options: Any) -> tuple[Outcome, st
         return run(_Way(device))
     if kind not in _chosen:
         _chosen[kind] = _choose(parts, device)
-    if _chosen[kind].compiled:
-        try:
-            return run(_chosen[kind])
-        except (NonlinError, OSError, torch.OutOfMemoryError):
+    way = _chosen[kind]
+    try:
+        return run(way)
+    except Exception as error:  # Each new shape of input may be compiled, and fail, anew.
+        if not way.compiled or isinstance(error, NonlinError | OSError | torch.OutOfMemoryError):
             raise
-        except Exception as error:  # Each new shape of input may be compiled, and fail, anew.
-            _chosen[kind] = _uncompiled(device, headline(error))
-    return run(_chosen[kind])
+        way = _uncompiled(device, headline(error))
+    result = run(way)
+    _chosen[kind] = way  # Only now is it clear that the fault was the compiler's.
+    return result
 
 
 def _choose(parts: Parts, device: str) -> _Way:
