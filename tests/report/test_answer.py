@@ -80,7 +80,7 @@ def test_several_baselines_share_one_correction_and_each_get_their_say(study):
     alone = stats.ttest_rel(mine, plus(40, 43, 38, 41, 40)).pvalue
     assert against_gelu.p_value == pytest.approx(3 * alone)
     assert report.verdicts(results)["silu"].baseline == "relu"
-    assert "Against gelu, silu and relu are worse." in sentences(results)
+    assert "With gelu as the baseline, silu and relu are worse." in sentences(results)
     ranking = by_heading(tables.ranking(analyse(results)[0]))
     assert ranking["Against relu"] == ("better", "better", "baseline")
     assert ranking["Against gelu"] == ("baseline", "worse", "worse")

@@ -79,7 +79,7 @@ def setting_answer(analysis: Analysis) -> list[str]:
     if any(other.has_spread for _, other in judged):
         sentences += _outcomes("Of the others", [pair for pair in judged if pair[0] is not leader])
         for other, against in others:
-            sentences += _outcomes(f"Against {other.label}", against)
+            sentences += _outcomes(f"With {other.label} as the baseline", against)
     everything = [(leader, verdict), *(pair for some in by_baseline.values() for pair in some)]
     return [*sentences, *_what_would_decide(everything, [analysis]), *trouble]
 

@@ -7,6 +7,7 @@ from nonlin.reference.sketch import Sketch, sketch
 from nonlin.reference.traces import span_for, trace
 from nonlin.reference.wording import parameter_texts
 from nonlin.report.analysis import Analysis
+from nonlin.study import Trial
 from nonlin.study.comparison import Contender
 
 MOST_DRAWN = 60
@@ -16,8 +17,7 @@ class Card(NamedTuple):
     label: str
     function: Activation | None
     """None for an activation that is the user's own code."""
-    spec: str
-    """As a study takes it."""
+    trial: Trial
     sketches: list[Sketch]
     """The function and its derivative."""
 
@@ -39,7 +39,7 @@ def cards(analyses: list[Analysis]) -> list[Card]:
     if not any(contender.function for contender in contenders):
         return []
     return [
-        Card(c.label, f, c.trial.spec, _sketches(f) if f and index < MOST_DRAWN else [])
+        Card(c.label, f, c.trial, _sketches(f) if f and index < MOST_DRAWN else [])
         for index, c in enumerate(contenders)
         for f in [c.function]
     ]

@@ -11,6 +11,7 @@ from nonlin.report.rows import Row
 from nonlin.report.table import ACTIVATION, Column, Table
 from nonlin.report.wording import in_sentence, setting_title, setting_value
 from nonlin.study.comparison import Contender
+from nonlin.study.trial import call_text
 
 _MOST_COLUMNS = 8
 
@@ -89,7 +90,9 @@ def _over_settings(analyses: list[Analysis]) -> Iterator[Sweep]:
                     if contender.scores:
                         lines[contender.label].append(Point(varied[analysis].get(name), contender))
             trial = entries[members[0]].trial
-            subject = " on ".join(filter(None, [trial.model, trial.data]))
+            shared = {x: value for x, value in trial.arguments.items() if x not in names}
+            model = call_text(trial.model, shared if trial.recipe else {})
+            subject = " on ".join(filter(None, [model, trial.data]))
             yield Sweep(name, ", ".join([subject, *conditions]), members[0], dict(lines))
 
 

@@ -169,6 +169,6 @@ def _draw(axes: Axes, panel: _Panel, shown: list[Contender], looks: Looks) -> No
         for line in (band.low, band.high)
         for edge in line[int(panel.skipped * line.size) :]
     ]
-    fit_axis(axes, "y", means if log else edges, log, 0.05)
-    axes.set_title(literal(panel.title, 30, lines=2))
+    fit_axis(axes, "y", means if log and panel.metric.scale != "log" else edges, log, 0.05)
+    axes.set_title(literal(panel.title, 90 // len(axes.figure.axes), lines=2))
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))

@@ -20,10 +20,11 @@ from nonlin.report.figures.common import (
     series_id,
 )
 from nonlin.report.tuning import Search, searches
-from nonlin.report.wording import in_sentence, setting_title, with_unit
+from nonlin.report.wording import in_sentence, setting_title, significant, with_unit
 
 # A rate that wrecks training can score a million times the loss of the others.
 _WRECKED = 5
+_MOST_TICKS = 6
 
 
 def tuning_chart(analysis: Analysis, looks: Looks) -> Iterator[Exhibit]:
@@ -78,4 +79,6 @@ def _draw(axes: Axes, name: str, found: list[Search], looks: Looks) -> None:
             where = axes.get_xaxis_transform()
             axes.plot(broken, edge, "x", color=look.colour, transform=where, gid=gid())
     fit_axis(axes, "x", tried, log=min(tried) > 0)
+    if len(values := sorted(set(tried))) <= _MOST_TICKS:
+        axes.set_xticks(values, [significant(value, 2) for value in values])
     axes.set_xlabel(literal(setting_title(name), 40, lines=1))
