@@ -15,7 +15,13 @@ def seconds(activation: str, epochs: int, workers: int | None) -> tuple[float, f
     with tempfile.TemporaryDirectory() as out:
         started = time.perf_counter()
         results = nonlin.compare(
-            [activation], seeds=1, tune=False, epochs=epochs, workers=workers, out=out, progress=False
+            [activation],
+            seeds=1,
+            tune=False,
+            epochs=epochs,
+            workers=workers,
+            out=out,
+            progress=False,
         )
         return results.records[0].outcome.train_seconds, time.perf_counter() - started
 

@@ -19,6 +19,8 @@ class Pause(nn.Module):
     def forward(self, x):
         if self.training:
             time.sleep(float(os.environ.get("PAUSE", "0")))
+            with open(os.environ.get("STEP_LOG", os.devnull), "a") as log:
+                log.write(".")
         return x
 
 def build(activation):

@@ -46,12 +46,14 @@ def main(scratch, *study):
         head = ["--head", "--port=6399", "--include-dashboard=false", f"--temp-dir={scratch}"]
         start_node(stack, "head", *head, "--node-ip-address=127.0.0.2", PAUSE="0.02")
         joining = [f"--address={ADDRESS}", "--node-ip-address=127.0.0.3"]
-        second = start_node(
-            stack, "second", *joining, PAUSE="0.25", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="1"
-        )
+        steps = Path("slow steps").absolute()
+        steps.touch()
+        slow = {"PAUSE": "0.25", "STEP_LOG": str(steps), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"}
+        second = start_node(stack, "second", *joining, **slow)
         command = start(*study, "--ray", ADDRESS, "--out", "cluster")
         stack.callback(command.kill)
-        # Only the slow node's trial lasts long enough for a checkpoint.
+        # Halfway through its first trial, the slow node has sent a checkpoint.
+        wait_until(lambda: steps.stat().st_size >= 20, command)
         wait_until(lambda: list(Path("cluster").glob("checkpoints/[!.]*")), command)
         kill(second)
         print(finish(command))
