@@ -12,6 +12,7 @@ from nonlin.nn.custom import Function
 from nonlin.nn.execution import execution
 from nonlin.nn.layers import Dropout
 from nonlin.study import Recipe, Trial
+from nonlin.tasks import TaskData
 from nonlin.tasks.classification import Classification
 
 
@@ -19,7 +20,7 @@ def spline(x: Tensor) -> Tensor:
     return torch.where(x >= 1, 0.1 * x + 0.9, torch.where(x >= 0, x, 0.01 * x.square()))
 
 
-def trial_of(activation: str, model: str, data: Dataset, recipe: Recipe) -> Trial:
+def trial_of(activation: str, model: str, data: TaskData, recipe: Recipe) -> Trial:
     return Trial(
         task=data.task,
         activation=activation,
@@ -38,10 +39,15 @@ def stock_network(activation: str, model: str, data: Dataset) -> nn.Module:
     function = spline if activation == "spline" else getattr(F, activation.replace("swish", "silu"))
     input_shape, classes, _ = Classification(data, resolve(model)).ports
     network = resolve(model).build(lambda *_, **__: Function(function), input_shape, len(classes))
+    with_stock_dropout(network)
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+
+
+def with_stock_dropout(network: nn.Module) -> nn.Module:
     for path, module in list(network.named_modules()):
         if isinstance(module, Dropout):
             network.set_submodule(path, nn.Dropout(module.p))
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
+    return network
 
 
 def stock_trial(
