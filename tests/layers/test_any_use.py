@@ -298,5 +298,6 @@ class TestAgainstStock:
 @pytest.mark.parametrize("name", [name for name in TWINS if name != "relu"])
 def test_the_plain_use_reaches_a_kernel(name):
     ours, _, x = twins(name)
-    node = ours(x.requires_grad_("first" not in name)).grad_fn
+    out = ours(x.requires_grad_("first" not in name))  # In PyTorch 2.11 its node dies with it.
+    node = out.grad_fn
     assert any(hasattr(one, "operation") for one in (node, node.next_functions[0][0]))

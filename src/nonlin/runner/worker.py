@@ -7,7 +7,7 @@ import time
 import traceback
 from collections.abc import Callable
 from functools import cache
-from importlib import import_module, metadata
+from importlib import import_module
 from queue import SimpleQueue
 from typing import Any
 
@@ -119,5 +119,7 @@ def _this_process() -> Any:
 
 @cache
 def _versions() -> dict[str, str]:
-    versions = {name: metadata.version(name) for name in ("torch", "llvmlite", "numpy")}
+    # Only the module names the build, as in 2.11.0+cu130. PyPI's metadata leaves it out.
+    names = "torch", "llvmlite", "numpy"
+    versions = {name: str(import_module(name).__version__) for name in names}
     return {"nonlin": __version__, "python": platform.python_version(), **versions}
