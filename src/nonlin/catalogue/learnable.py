@@ -33,7 +33,7 @@ Get: TypeAlias = Callable[[Any], Activation]  # `nonlin.get`, which reads the op
 
 
 @dataclass(frozen=True)
-class Kind:
+class ReadyMadeKind:
     """One ready-made function. Formulas can call it, with its default options."""
 
     name: str
@@ -53,35 +53,35 @@ class Kind:
 
 
 KINDS = (
-    Kind(
+    ReadyMadeKind(
         "learnable_spline",
         shapes.paper_spline,
         {"start": "spline", **_COMMON},
         "The paper's spline with its curvature below zero, its knee and its last slope learned.",
         lowest={"knee": 0.0},
     ),
-    Kind(
+    ReadyMadeKind(
         "linear_spline",
         shapes.linear_spline,
         {"start": "relu", "knots": 17, **_SPLINE},
         "Straight pieces between evenly spaced knots, with the value at each knot learned.",
         r"\sum_k c_k\,B_{k,1}(x)",
     ),
-    Kind(
+    ReadyMadeKind(
         "cubic_spline",
         shapes.cubic_spline,
         {"start": "gelu", "knots": 9, **_SPLINE},
         "A learned cubic B-spline on evenly spaced knots, which follows its tangent outside them.",
         r"\sum_k c_k\,B_{k,3}(x)",
     ),
-    Kind(
+    ReadyMadeKind(
         "narrow_spline",
         shapes.cubic_spline,
         {"start": "4*x*normal_cdf(4*x)/4", "knots": 9, **_SPLINE, "span": 1},  # gelu(4x)/4
         "A learned cubic B-spline with all its knots in [−1, 1], which starts as a sharp GELU.",
         r"\sum_k c_k\,B_{k,3}(x)",
     ),
-    Kind(
+    ReadyMadeKind(
         "rational",
         shapes.rational,
         {"start": "gelu", **_COMMON},
@@ -96,7 +96,7 @@ LEARNABLE = {plain(name): kind for kind in KINDS for name in (kind.name, *kind.a
 class ReadyMade(Activation):
     """An activation whose formula and initial values follow from its `options`."""
 
-    def __init__(self, kind: Kind, options: Mapping[str, Any], get: Get) -> None:
+    def __init__(self, kind: ReadyMadeKind, options: Mapping[str, Any], get: Get) -> None:
         self._kind, self._get = kind, get
         given = {**kind.options, **options}
         self.options = {name: _checked(kind, name, value, get) for name, value in given.items()}
@@ -185,7 +185,7 @@ def ready_made(text: str, get: Get) -> Activation | None:
     return _made(kind, options, get).with_label(call.label or text)
 
 
-def _made(kind: Kind, given: Mapping[str, Any], get: Get) -> Activation:
+def _made(kind: ReadyMadeKind, given: Mapping[str, Any], get: Get) -> Activation:
     made = ReadyMade(kind, {name: given[name] for name in given if name in kind.options}, get)
     values = {name: value for name, value in given.items() if name not in kind.options}
     for name in values.keys() - made.parameters.keys():
@@ -199,7 +199,7 @@ def _made(kind: Kind, given: Mapping[str, Any], get: Get) -> Activation:
     return changed
 
 
-def _checked(kind: Kind, name: str, given: Any, get: Get) -> Any:
+def _checked(kind: ReadyMadeKind, name: str, given: Any, get: Get) -> Any:
     if name == "start":
         if isinstance(given, str) and given.lower().count("start") > 4:
             raise NonlinError(f"The start of {kind.name} is nested too deep.")

@@ -9,13 +9,15 @@ from torch import Tensor, nn
 
 from nonlin.models.parts import Depth, Width, check_weights
 from nonlin.models.spec import MakeActivation, Shape
-from nonlin.models.transformer import Block
+from nonlin.models.transformer import TransformerBlock
 
 _SPREAD = 0.02
 
 
 class GPT(nn.Module):
-    def __init__(self, blocks: list[Block], vocabulary: int, context: int, width: int) -> None:
+    def __init__(
+        self, blocks: list[TransformerBlock], vocabulary: int, context: int, width: int
+    ) -> None:
         super().__init__()
         self.tokens = nn.Parameter(_SPREAD * torch.randn(vocabulary, width))
         self.position = nn.Parameter(_SPREAD * torch.randn(context, width))
@@ -45,7 +47,9 @@ def gpt(
 ) -> nn.Module:
     check_weights(12 * depth * width**2 + (outputs + context) * width)
     blocks = [
-        Block(activation, width=width, hidden=4 * width, heads=heads, bias=False, causal=True)
+        TransformerBlock(
+            activation, width=width, hidden=4 * width, heads=heads, bias=False, causal=True
+        )
         for _ in range(depth)
     ]
     return GPT(blocks, outputs, context, width)

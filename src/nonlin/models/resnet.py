@@ -23,7 +23,7 @@ class NormedConv(nn.Module):
         return normed
 
 
-class Block(nn.Module):
+class ResidualBlock(nn.Module):
     """Convolutions with activations between them, added to the input and activated again."""
 
     def __init__(
@@ -80,7 +80,7 @@ def _resnet(
             convs = (_bottleneck if bottleneck else _basic)(channels, width * 2**stage, stride)
             # Together the branches start with the variance of one, so that depth trains stably.
             nn.init.constant_(convs[-1].norm.weight, sum(depths) ** -0.5)
-            layers[f"block{stage + 1}_{position + 1}"] = Block(activation, convs, stride)
+            layers[f"block{stage + 1}_{position + 1}"] = ResidualBlock(activation, convs, stride)
             channels = convs[-1].conv.out_channels
     layers.update(average=AveragePixels(), head=Linear(channels, outputs))
     return with_glorot_weights(nn.Sequential(layers))

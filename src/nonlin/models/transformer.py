@@ -26,7 +26,7 @@ class Attention(nn.Module):
         return merged
 
 
-class Block(nn.Module):
+class TransformerBlock(nn.Module):
     def __init__(
         self,
         activation: MakeActivation,

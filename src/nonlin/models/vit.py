@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from nonlin.models.parts import Depth, Width, check_weights, with_glorot_weights
 from nonlin.models.spec import MakeActivation, Shape
-from nonlin.models.transformer import Block
+from nonlin.models.transformer import TransformerBlock
 from nonlin.nn.layers import Linear
 
 _PATCHES_A_SIDE = 8
@@ -34,7 +34,9 @@ class Patches(nn.Module):
 
 
 class VisionTransformer(nn.Module):
-    def __init__(self, patches: Patches, blocks: list[Block], width: int, outputs: int) -> None:
+    def __init__(
+        self, patches: Patches, blocks: list[TransformerBlock], width: int, outputs: int
+    ) -> None:
         super().__init__()
         self.patches = patches
         self.blocks = nn.Sequential(*blocks)
@@ -58,7 +60,9 @@ def vit(
     check_weights(8 * depth * width**2)
     patches = Patches(input_shape, width)
     blocks = [
-        Block(activation, width=width, hidden=2 * width, heads=heads, bias=True, causal=False)
+        TransformerBlock(
+            activation, width=width, hidden=2 * width, heads=heads, bias=True, causal=False
+        )
         for _ in range(depth)
     ]
     return with_glorot_weights(VisionTransformer(patches, blocks, width, outputs))

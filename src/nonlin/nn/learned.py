@@ -11,7 +11,7 @@ from nonlin.formula.parameters import runs
 
 
 @dataclass(frozen=True)
-class Block:
+class ParameterBlock:
     """One learned value, or a numbered run (c0, c1...) that shares a tensor to save overhead."""
 
     name: str
@@ -30,15 +30,15 @@ class Block:
         return _reflect(stored, self.low, self.high).reshape(len(self.initial), -1)
 
 
-def blocks_of(learned: Sequence[Parameter], taken: Sequence[str]) -> tuple[Block, ...]:
+def blocks_of(learned: Sequence[Parameter], taken: Sequence[str]) -> tuple[ParameterBlock, ...]:
     """Group the parameters in order, under names that are distinct and not `taken`."""
 
-    blocks: dict[str, Block] = {}
+    blocks: dict[str, ParameterBlock] = {}
     for name, run in runs(learned):
         while name in taken or name in blocks:
             name += "_"
         first = run[0]
-        blocks[name] = Block(
+        blocks[name] = ParameterBlock(
             name, tuple(one.initial for one in run), first.low, first.high, first.per_channel
         )
     return tuple(blocks.values())

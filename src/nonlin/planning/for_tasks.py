@@ -12,7 +12,7 @@ from nonlin.models.registry import GATED_MODELS, BuiltIn
 from nonlin.planning.activations import StudyActivation, parameter_names, swept
 from nonlin.planning.grids import argument_grid, check_size, listed
 from nonlin.planning.identities import identified_activations, identified_networks
-from nonlin.planning.planner import Draft, Planned, as_json, planned, rate_is_tuned
+from nonlin.planning.planner import Candidate, Planned, as_json, planned, rate_is_tuned
 from nonlin.planning.request import TaskRequest, recipe_grid
 from nonlin.planning.sweeps import merged, share_out
 from nonlin.runner import Runner
@@ -61,17 +61,17 @@ def plan_tasks(request: TaskRequest, activations: list[StudyActivation], runner:
     settings = [_setting(request, task, values, recipes) for task in tasks for values in recipes]
     activations = identified_activations(runner, activations)
     notes = list(_unfit(tasks, activations))
-    drafts = [
-        _draft(request, setting, activation)
+    candidates = [
+        _candidate(request, setting, activation)
         for setting, activation in itertools.product(settings, activations)
         if not _why_unfit(setting.task, activation)
     ]
-    if notes and len({draft.activation.label for draft in drafts}) < 2:
+    if notes and len({candidate.activation.label for candidate in candidates}) < 2:
         raise NonlinError(f"{' '.join(notes)} That leaves nothing to compare.")
     summaries = {task.data.fingerprint: task for task in tasks}
     data = {fingerprint: task.summary() for fingerprint, task in summaries.items()}
-    _try_building(drafts)
-    return planned(request, identified_networks(runner, drafts), data, tuple(notes))
+    _try_building(candidates)
+    return planned(request, identified_networks(runner, candidates), data, tuple(notes))
 
 
 def _model(model: Any) -> ModelSpec:
@@ -117,7 +117,7 @@ def _unfit(tasks: list[Task[Any, Any]], activations: list[StudyActivation]) -> I
                 yield f"{activation.label} is unfit for {task.data.name}, and is not run: {reason}."
 
 
-def _draft(request: TaskRequest, setting: _Setting, activation: StudyActivation) -> Draft:
+def _candidate(request: TaskRequest, setting: _Setting, activation: StudyActivation) -> Candidate:
     task, model = setting.task, setting.task.model
     if activation.gated and not model.takes_gates:
         raise NonlinError(
@@ -143,14 +143,18 @@ def _draft(request: TaskRequest, setting: _Setting, activation: StudyActivation)
         precision=request.precision,
     )
     shared = {"model": model, "data": task.data, "activation": activation.code, "sources": None}
-    return Draft(activation, trial, setting.tuned, shared)
+    return Candidate(activation, trial, setting.tuned, shared)
 
 
-def _try_building(drafts: list[Draft]) -> None:
+def _try_building(candidates: list[Candidate]) -> None:
     """Find the arguments that a built-in model cannot be built with, such as too many heads."""
     distinct = {
-        (draft.shared["model"], draft.trial.data_fingerprint, len(draft.trial.first_layers)): draft
-        for draft in drafts
+        (
+            candidate.shared["model"],
+            candidate.trial.data_fingerprint,
+            len(candidate.trial.first_layers),
+        ): candidate
+        for candidate in candidates
     }
     for _, trial, _, shared in distinct.values():
         if (model := shared["model"]).built_in and (model.arguments or trial.first_layers):

@@ -13,7 +13,7 @@ from nonlin.study.labels import label_of
 from nonlin.study.settings import with_setting_names
 
 
-class Draft(NamedTuple):
+class Candidate(NamedTuple):
     """One activation in one setting, before the settings have their names."""
 
     activation: StudyActivation
@@ -35,13 +35,18 @@ class Planned:
 
 
 def planned(
-    request: Request, drafts: list[Draft], data: dict[str, DataSummary], notes: tuple[str, ...] = ()
+    request: Request,
+    candidates: list[Candidate],
+    data: dict[str, DataSummary],
+    notes: tuple[str, ...] = (),
 ) -> Planned:
     if request.margin is not None:
         for summary in data.values():
             summary.metric.with_margin(request.margin)
     # Whatever was listed twice counts once.
-    distinct = {(draft.activation.label, draft.trial.key): draft for draft in drafts}.values()
+    distinct = {
+        (candidate.activation.label, candidate.trial.key): candidate for candidate in candidates
+    }.values()
     entries = with_setting_names(
         [
             Entry(label=one.label, family=one.family, swept=one.swept, tuned=tuned, trial=trial)

@@ -17,7 +17,7 @@ from nonlin.reference.wording import latex_equations, parameter_texts
 
 
 @dataclass(frozen=True)
-class Entry:
+class FunctionPage:
     f: Activation
     file: str = ""
 
@@ -80,4 +80,4 @@ class Entry:
 
 def notebook_html(f: Activation) -> str:
     """Return the equations, charts and properties as HTML that needs no script and no network."""
-    return environment().get_template("notebook.html").render(entry=Entry(f))
+    return environment().get_template("notebook.html").render(entry=FunctionPage(f))

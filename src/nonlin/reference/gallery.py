@@ -12,7 +12,7 @@ from nonlin.catalogue.families import FAMILY_OF
 from nonlin.catalogue.properties.traits import MEANINGS
 from nonlin.errors import NonlinError
 from nonlin.reference.curves import curves_of
-from nonlin.reference.entry import Entry
+from nonlin.reference.entry import FunctionPage
 from nonlin.reference.pages import environment
 
 # Every file says this near its top, and only a file that does is ever written over.
@@ -35,7 +35,7 @@ def gallery(folder: str | Path, extras: Iterable[str | Activation] = ()) -> Path
     return folder / "index.html"
 
 
-def _entries(extras: list[Activation]) -> list[Entry]:
+def _entries(extras: list[Activation]) -> list[FunctionPage]:
     """Return the user's formulas, then the catalogue family by family, each with a file name."""
     place = {name: index for index, name in enumerate(FAMILY_OF)}
     catalogue = [get(name) for name in sorted(names(), key=lambda n: place.get(n, len(place)))]
@@ -46,14 +46,14 @@ def _entries(extras: list[Activation]) -> list[Entry]:
         files[f] = (
             "-".join([f"own-{number}", *re.findall("[a-z0-9_]+", f.label.lower())])[:60] + ".html"
         )
-    return [Entry(f, files[f]) for f in (*own, *catalogue)]
+    return [FunctionPage(f, files[f]) for f in (*own, *catalogue)]
 
 
-def _files(entries: list[Entry]) -> dict[str, str]:
+def _files(entries: list[FunctionPage]) -> dict[str, str]:
     def render(template: str, **context: object) -> str:
         return environment().get_template(template).render(signature=_SIGNATURE, **context)
 
-    families: dict[str, list[Entry]] = {}
+    families: dict[str, list[FunctionPage]] = {}
     for entry in entries:
         families.setdefault(entry.family, []).append(entry)
     shared = {

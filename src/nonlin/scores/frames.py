@@ -13,7 +13,7 @@ from nonlin.errors import NonlinError
 from nonlin.scores import headers
 from nonlin.scores.layouts import Columns, LongTable, as_long
 from nonlin.scores.runs import Run, Runs, is_missing, read_score
-from nonlin.scores.table import Table, is_whole, listed, plain
+from nonlin.scores.table import ScoreTable, is_whole, listed, plain
 from nonlin.stats import known_metric
 
 _NONLIN_COLUMNS = {"activation", "seed", "status", "setting", "formula"}
@@ -22,7 +22,7 @@ _CURVE_CORRELATION = 0.8
 
 
 def runs_in_frame(frame: Any, metric: str | None, named: Columns, nan_is_diverged: bool) -> Runs:
-    table = Table.of(frame)
+    table = ScoreTable.of(frame)
     if not table.rows:
         raise NonlinError("The table has no rows of scores.")
     if metric and not named.score and table.named(metric) in table.numeric:
@@ -111,7 +111,7 @@ def _read(
     return runs
 
 
-def _metric_names(table: Table, column: str, asked: str | None) -> dict[int, str | None]:
+def _metric_names(table: ScoreTable, column: str, asked: str | None) -> dict[int, str | None]:
     """Return what each row's score measures, for the rows that hold the metric asked for."""
     is_generic = table.role(column) == "score" and known_metric(column) is None
     naming = table.first("metric")
@@ -180,12 +180,12 @@ def _possible_settings(long: LongTable) -> list[str]:
     return known[:1] if set(table.columns) >= _NONLIN_COLUMNS else [*known, *others]
 
 
-def _described(table: Table, header: str, at: int) -> str:
+def _described(table: ScoreTable, header: str, at: int) -> str:
     value = plain(table.columns[header][at])
     return str(value) if table.role(header) == "data" else f"{header}={value}"
 
 
-def _one_for_each_seed(runs: dict[int, Run], table: Table, step: str | None) -> list[Run]:
+def _one_for_each_seed(runs: dict[int, Run], table: ScoreTable, step: str | None) -> list[Run]:
     """Keep each run's last step, and a second try in place of one that failed."""
     steps = [float(cell) if is_whole(cell) else -1 for cell in table.cells(step)]
     rows = defaultdict(list)
@@ -207,7 +207,7 @@ def _one_for_each_seed(runs: dict[int, Run], table: Table, step: str | None) -> 
     return kept
 
 
-def _refuse_curves(runs: dict[int, Run], table: Table, step: str) -> None:
+def _refuse_curves(runs: dict[int, Run], table: ScoreTable, step: str) -> None:
     """Points of one learning curve would pass for many runs that agree closely."""
     # Trackers number any rows as steps, so these need more evidence than epochs do.
     fewest_points = 8 if "step" in step.casefold() else 4
@@ -231,7 +231,7 @@ def _refuse_curves(runs: dict[int, Run], table: Table, step: str) -> None:
         )
 
 
-def _looks(table: Table) -> tuple[int, ...] | None:
+def _looks(table: ScoreTable) -> tuple[int, ...] | None:
     """A study that went on until it could decide says so in its own file."""
     cells = table.filled("looks") if "looks" in table.columns else []
     words = [word for cell in cells for word in str(cell).split()]

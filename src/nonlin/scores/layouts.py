@@ -8,7 +8,7 @@ from typing import Any
 from nonlin.errors import NonlinError
 from nonlin.scores import headers
 from nonlin.scores.runs import is_missing
-from nonlin.scores.table import Table, listed, plain
+from nonlin.scores.table import ScoreTable, listed, plain
 
 _CARRIED = ("seed", "run", "step", "status", "metric", "data", "setting")
 _SAMPLE = 50
@@ -25,7 +25,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class LongTable:
-    table: Table
+    table: ScoreTable
     activations: list[str]
     seeds: list[Hashable | None]
     """None where nothing pairs a run with others."""
@@ -37,7 +37,7 @@ class LongTable:
     """In a table with a column for each activation: the columns of numbers that are none."""
 
 
-def as_long(table: Table, named: Columns) -> LongTable:
+def as_long(table: ScoreTable, named: Columns) -> LongTable:
     """Accept a row for each run, a column for each activation, or a column for each seed."""
     seed = table.required(named.seed) if named.seed else table.first("seed")
     score = table.required(named.score) if named.score else None
@@ -67,7 +67,7 @@ def as_long(table: Table, named: Columns) -> LongTable:
     return long
 
 
-def _activation_column(table: Table, seed: str | None, score: str | None) -> str | None:
+def _activation_column(table: ScoreTable, seed: str | None, score: str | None) -> str | None:
     """Return the column that names each row's activation, or None if the headers do."""
     if called_so := headers.with_role(table.headers, "activation"):
         return table.first("activation") or called_so[0]
@@ -84,7 +84,7 @@ def _activation_column(table: Table, seed: str | None, score: str | None) -> str
     return next(iter(headers.with_role(texts, "label") or (texts if len(texts) == 1 else [])), None)
 
 
-def _names_in_rows(table: Table, free: list[str]) -> bool:
+def _names_in_rows(table: ScoreTable, free: list[str]) -> bool:
     """Tell whether known activations appear in a column's cells and not among the headers."""
     in_headers = any(
         headers.spec_of((headers.name_and_metric(h) or [h])[0]) for h in free[:_SAMPLE]
@@ -92,17 +92,17 @@ def _names_in_rows(table: Table, free: list[str]) -> bool:
     return not in_headers and any(_known_share(table, h) for h in table.textual)
 
 
-def _known_share(table: Table, header: str) -> float:
+def _known_share(table: ScoreTable, header: str) -> float:
     names = list(dict.fromkeys(map(str, table.filled(header))))[:_SAMPLE]
     stems = [(headers.name_and_seed(name) or [name])[0] for name in names]
     return sum(headers.spec_of(stem) is not None for stem in stems) / len(stems)
 
 
-def _free_numeric(table: Table) -> list[str]:
+def _free_numeric(table: ScoreTable) -> list[str]:
     return [h for h in table.numeric if table.role(h) in (None, "score")]
 
 
-def _without_summary_rows(table: Table, activation: str | None) -> Table:
+def _without_summary_rows(table: ScoreTable, activation: str | None) -> ScoreTable:
     """Drop the rows of means and deviations that people add under their runs."""
     labelling = {table.headers[0], activation, table.first("seed"), table.first("run")}
     is_summary = [
@@ -112,7 +112,7 @@ def _without_summary_rows(table: Table, activation: str | None) -> Table:
     return table.keeping(at for at, summary in enumerate(is_summary) if not summary)
 
 
-def _from_wide(table: Table, seed: str | None) -> LongTable:
+def _from_wide(table: ScoreTable, seed: str | None) -> LongTable:
     found = [h for h in _free_numeric(table) if h != seed]
     if len(found) > 2 and found[0] == table.headers[0] and _is_counter(table, found[0]):
         del found[0]
@@ -141,23 +141,25 @@ def _from_wide(table: Table, seed: str | None) -> LongTable:
     return _with_seeds_from_names(long) if table.first("step") and not seed else long
 
 
-def _is_counter(table: Table, header: str) -> bool:
+def _is_counter(table: ScoreTable, header: str) -> bool:
     cells = [plain(cell) for cell in table.filled(header)]
     counts_rows = cells in (list(range(len(cells))), list(range(1, len(cells) + 1)))
     return counts_rows and headers.spec_of(header) is None
 
 
-def _stacked(table: Table, stacks: dict[str, list[Any]], apart: str | None = None) -> Table:
+def _stacked(
+    table: ScoreTable, stacks: dict[str, list[Any]], apart: str | None = None
+) -> ScoreTable:
     """Put columns under one another, and repeat beside them those that describe a row."""
     repeats = len(next(iter(stacks.values())))
     carried = [h for h in table.columns if table.role(h) in _CARRIED or h in table.textual]
     columns = {header: table.columns[header] * repeats for header in carried if header != apart}
     for name, stack in stacks.items():
         columns[name] = [cell for header in stack for cell in table.cells(header)]
-    return Table(columns, table.rows * repeats)
+    return ScoreTable(columns, table.rows * repeats)
 
 
-def _seeds(table: Table, header: str | None) -> list[Hashable | None]:
+def _seeds(table: ScoreTable, header: str | None) -> list[Hashable | None]:
     seeds = [None if is_missing(cell) else plain(cell) for cell in table.cells(header)]
     words = [at for at, seed in enumerate(seeds) if isinstance(seed, str)]
     if words and len(words) < sum(isinstance(seed, int) for seed in seeds):

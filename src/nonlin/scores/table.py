@@ -14,7 +14,7 @@ MAX_CELLS = 5_000_000
 
 
 @dataclass(frozen=True)
-class Table:
+class ScoreTable:
     columns: dict[str, list[Any]]
     """By header. An empty cell is None."""
     rows: list[Any]
@@ -87,10 +87,10 @@ class Table:
             raise NonlinError(f"The table has no column {name!r}.{suggest(name, self.columns)}")
         return header
 
-    def keeping(self, positions: Iterable[int]) -> "Table":
+    def keeping(self, positions: Iterable[int]) -> "ScoreTable":
         kept = list(positions)
         columns = {header: [cells[at] for at in kept] for header, cells in self.columns.items()}
-        return Table(columns, [self.rows[at] for at in kept])
+        return ScoreTable(columns, [self.rows[at] for at in kept])
 
 
 def listed(names: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ Start at `steps.swap`, which calls `find`, `choose`, `replace` and `account` in 
 learns about a model from its source, and `running` from an example.
 """
 
-from nonlin.swapping.account import Changes, Entry
+from nonlin.swapping.account import AccountLine, Changes
 from nonlin.swapping.steps import swap, trace_activations
 
-__all__ = ["Changes", "Entry", "swap", "trace_activations"]
+__all__ = ["AccountLine", "Changes", "swap", "trace_activations"]

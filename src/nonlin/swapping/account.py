@@ -16,7 +16,7 @@ _log = logging.getLogger(__package__)
 
 
 @dataclass(frozen=True)
-class Entry:
+class AccountLine:
     """One activation: its dotted path in the model, what it was, and anything more to know."""
 
     path: str
@@ -29,9 +29,9 @@ class Changes:
     """The account of a swap. Every activation found is in exactly one of the three lists."""
 
     activation: str
-    changed: tuple[Entry, ...]
-    kept: tuple[Entry, ...]
-    missed: tuple[Entry, ...]
+    changed: tuple[AccountLine, ...]
+    kept: tuple[AccountLine, ...]
+    missed: tuple[AccountLine, ...]
     traced: bool
     caveats: tuple[str, ...] = ()
 
@@ -95,12 +95,14 @@ def _remarks(site: Site, module: nn.Module) -> list[str]:
     return [remark for remark, applies in remarks.items() if applies]
 
 
-def _entry(site: Site, *remarks: str) -> Entry:
+def _entry(site: Site, *remarks: str) -> AccountLine:
     again = f"another call of {site.first.name}" if site.first else ""
-    return Entry(site.path, site.kind.name, "; ".join(filter(None, [site.source, again, *remarks])))
+    return AccountLine(
+        site.path, site.kind.name, "; ".join(filter(None, [site.source, again, *remarks]))
+    )
 
 
-def _listing(title: str, entries: tuple[Entry, ...]) -> str:
+def _listing(title: str, entries: tuple[AccountLine, ...]) -> str:
     """A titled table with one line for each entry."""
     paths = [entry.path or "(the model)" for entry in entries]
     path_width = max(map(len, paths))

@@ -5,7 +5,7 @@ from torch import nn
 from nonlin.errors import NonlinError
 from nonlin.nn import ActivationLike, factory, needs_channels
 from nonlin.swapping import account, pretrained, replace
-from nonlin.swapping.account import Changes, Entry
+from nonlin.swapping.account import AccountLine, Changes
 from nonlin.swapping.choose import Kinds, Paths, Selection, choose
 from nonlin.swapping.find import find
 from nonlin.swapping.running import trial
@@ -56,10 +56,12 @@ def swap(
     return account.report(name, modules, kept, missed, caveats, traced=example is not None)
 
 
-def trace_activations(model: nn.Module, example: object) -> list[Entry]:
+def trace_activations(model: nn.Module, example: object) -> list[AccountLine]:
     """Run the model, and list the activations that ran outside the modules that nonlin made.
 
     It watches PyTorch's operators, so it sees into TorchScript and fused layers. Gates and output
     layers are listed too. The model is left as it was.
     """
-    return [Entry(site.path, site.kind.name) for site in trial.foreign_activations(model, example)]
+    return [
+        AccountLine(site.path, site.kind.name) for site in trial.foreign_activations(model, example)
+    ]

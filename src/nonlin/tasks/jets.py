@@ -66,5 +66,5 @@ def jet_through(network: nn.Module, inputs: Tensor, curved: int) -> Tensor | Non
             return None
     if not waiting:
         return jet[..., 0]
-    weight, bias = waiting
-    return jet @ weight[0] + nn.functional.pad(bias[:, None], (0, 0, 0, 3))
+    last_weight, last_bias = waiting
+    return jet @ last_weight[0] + nn.functional.pad(last_bias[:, None], (0, 0, 0, 3))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nonlin.catalogue.properties.breaks import find_breaks
 from nonlin.catalogue.properties.gain import integrate_gain
-from nonlin.catalogue.properties.measured import Estimate, agree, estimates
+from nonlin.catalogue.properties.measured import Approximation, agree, estimates
 from nonlin.catalogue.properties.record import (
     Direction,
     Discontinuity,
@@ -28,9 +28,9 @@ class _Joint(NamedTuple):
     """The function at a break. `value` is None where rounding decides which piece holds it."""
 
     x: float
-    left: Estimate | None
-    value: Estimate | None
-    right: Estimate | None
+    left: Approximation | None
+    value: Approximation | None
+    right: Approximation | None
     defined: bool
     interior: bool
 
@@ -73,7 +73,7 @@ def analyse(tree: Node) -> Properties:
     )
 
 
-def _plain(estimate: Estimate | None) -> float | None:
+def _plain(estimate: Approximation | None) -> float | None:
     return None if estimate is None else estimate.plain
 
 
@@ -95,7 +95,7 @@ def _joints(function: Survey) -> list[_Joint]:
     return joints
 
 
-def _is_pole(*sides: Estimate | None) -> bool:
+def _is_pole(*sides: Approximation | None) -> bool:
     limits = [side.value for side in sides if side]
     return bool(limits) and all(map(math.isinf, limits))
 
@@ -130,7 +130,7 @@ def _kinks(function: Survey, joints: list[_Joint]) -> tuple[Kink, ...]:
     for index, joint in enumerate(joints):
         # On a flat piece the slope's own formula may be 0/0, as that of sqrt(relu(x)) is.
         left, right = (
-            side.limit or (Estimate(0.0) if function.flat[piece] else None)
+            side.limit or (Approximation(0.0) if function.flat[piece] else None)
             for piece, side in enumerate(function.derivative.sides[index], start=index)
         )
         if joint.interior and joint.continuous and not agree(left, right):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nonlin.catalogue.properties.measured import EPSILON, Array, Curve, Estimate, Samples
+from nonlin.catalogue.properties.measured import EPSILON, Approximation, Array, Curve, Samples
 
 _OUTWARD = np.geomspace(1, 1e300, 4000)
 _STEPS_INWARD = 200
@@ -15,7 +15,7 @@ _FEWEST_SAMPLES = 4
 class Approach(NamedTuple):
     """What a function does on the way to a point. An oscillation has no limit, but may grow."""
 
-    limit: Estimate | None
+    limit: Approximation | None
     unbounded_below: bool = False
     unbounded_above: bool = False
 
@@ -52,10 +52,10 @@ def _approach(samples: Samples) -> Approach:
     late, earlier = values[-width:], values[-2 * width : -width]
     spread, rounding = float(np.ptp(late)), float(noise[-width:].max())
     if spread <= 4 * rounding or spread < np.ptp(earlier) / 2:
-        return Approach(Estimate(float(late[-1]), spread + 2 * rounding))
+        return Approach(Approximation(float(late[-1]), spread + 2 * rounding))
     for sign in (1, -1):
         if limit := _slow_rise(sign * values, width):
-            return Approach(Estimate(sign * limit.value, limit.error))
+            return Approach(Approximation(sign * limit.value, limit.error))
     first_half = values[: len(values) // 2]
     margin = np.ptp(first_half) / 4
     return Approach(
@@ -65,7 +65,7 @@ def _approach(samples: Samples) -> Approach:
     )
 
 
-def _slow_rise(values: Array, width: int) -> Estimate | None:
+def _slow_rise(values: Array, width: int) -> Approximation | None:
     """Return the limit of samples that rise without settling, or None if they do not rise."""
     early, middle, late = (values[: len(values) // part][-width:] for part in (4, 2, 1))
     if not (early.max() <= middle.min() and middle.max() < late.min()):
@@ -73,6 +73,6 @@ def _slow_rise(values: Array, width: int) -> Estimate | None:
     first, second = float(middle[-1] - early[-1]), float(late[-1] - middle[-1])
     # The distance is squared from stretch to stretch, so even log(log(x)) gains as much again.
     if second >= 0.9 * first:
-        return Estimate(math.inf)
+        return Approximation(math.inf)
     remaining = second * second / (first - second)  # Aitken's extrapolation
-    return Estimate(float(late[-1]) + remaining, remaining)
+    return Approximation(float(late[-1]) + remaining, remaining)

@@ -30,7 +30,7 @@ class Samples(NamedTuple):
 Curve = Callable[[Array], Samples]
 
 
-class Estimate(NamedTuple):
+class Approximation(NamedTuple):
     value: float
     error: float = 0.0
 
@@ -42,23 +42,23 @@ class Estimate(NamedTuple):
         rounded = (float(f"{self.value:.{digits}g}") for digits in range(1, 17))
         return next((near for near in rounded if abs(near - self.value) <= self.error), self.value)
 
-    def is_below(self, other: "Estimate") -> bool:
+    def is_below(self, other: "Approximation") -> bool:
         return self.value + self.error < other.value - other.error
 
-    def __neg__(self) -> "Estimate":
-        return Estimate(-self.value, self.error)
+    def __neg__(self) -> "Approximation":
+        return Approximation(-self.value, self.error)
 
 
-def agree(first: Estimate | None, second: Estimate | None) -> bool:
+def agree(first: Approximation | None, second: Approximation | None) -> bool:
     """Return whether both exist, are finite, and may be the same number."""
     if first is None or second is None or math.isinf(first.value):
         return False
     return not first.is_below(second) and not second.is_below(first)
 
 
-def estimates(samples: Samples) -> list[Estimate | None]:
-    """Return each sample as an Estimate, or None where it is not a reliable number."""
+def estimates(samples: Samples) -> list[Approximation | None]:
+    """Return each sample as an Approximation, or None where it is not a reliable number."""
     return [
-        Estimate(float(value), float(noise)) if reliable else None
+        Approximation(float(value), float(noise)) if reliable else None
         for value, noise, reliable in zip(*samples, samples.reliable, strict=True)
     ]

@@ -10,7 +10,7 @@ from nonlin.catalogue.properties import limits
 from nonlin.catalogue.properties.breaks import Breaks
 from nonlin.catalogue.properties.curves import curve_of
 from nonlin.catalogue.properties.limits import Approach
-from nonlin.catalogue.properties.measured import Array, Estimate, Samples, estimates
+from nonlin.catalogue.properties.measured import Approximation, Array, Samples, estimates
 from nonlin.catalogue.properties.zeros import crossings, grid_around
 from nonlin.formula import Node
 from nonlin.formula.calculus import differentiate
@@ -89,22 +89,22 @@ class Survey:
         sloping = self.pieces.any_within(self.derivative.sampled.signs != 0)
         return np.where(sloping, False, self.pieces.defined)
 
-    def extremes(self, also_attained: list[Estimate | None]) -> tuple[Extreme, Extreme] | None:
+    def extremes(self, also_attained: list[Approximation | None]) -> tuple[Extreme, Extreme] | None:
         """Return the infimum and the supremum over the pieces and some further values."""
         approaches = [*self.ends, *(side for pair in self.sides for side in pair)]
         approached = [approach.limit for approach in approaches if approach.limit]
-        approached += [Estimate(-math.inf) for near in approaches if near.unbounded_below]
-        approached += [Estimate(math.inf) for near in approaches if near.unbounded_above]
+        approached += [Approximation(-math.inf) for near in approaches if near.unbounded_below]
+        approached += [Approximation(math.inf) for near in approaches if near.unbounded_above]
         attained = [value for value in (*self._levels(), *also_attained) if value]
         values, noise = (part[self.sampled.reliable] for part in self.sampled)
         if not len(values):
             return None
         low, high = np.argmin(values + noise), np.argmax(values - noise)
-        lowest, highest = (Estimate(float(values[i]), float(noise[i])) for i in (low, high))
+        lowest, highest = (Approximation(float(values[i]), float(noise[i])) for i in (low, high))
         floor = _supremum([-v for v in attained], [-v for v in approached], -lowest)
         return Extreme(0.0 - floor.value, floor.attained), _supremum(attained, approached, highest)
 
-    def _levels(self) -> list[Estimate | None]:
+    def _levels(self) -> list[Approximation | None]:
         """The values at turning points and on flat pieces."""
         pieces = self.pieces
         turning = crossings(self.derivative, pieces.grid, cuts=pieces.breaks.points)
@@ -113,7 +113,9 @@ class Survey:
         return estimates(self(np.concatenate([turning, usable[one_a_piece]])))
 
 
-def _supremum(attained: list[Estimate], approached: list[Estimate], sample: Estimate) -> Extreme:
+def _supremum(
+    attained: list[Approximation], approached: list[Approximation], sample: Approximation
+) -> Extreme:
     """A mere sample counts only if it is clearly highest: rounding takes sigmoid right to 1."""
     best = max([*attained, *approached, sample], key=lambda each: each.value - each.error)
     for candidates, reached in (attained, True), (approached, False):

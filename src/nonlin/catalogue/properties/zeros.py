@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nonlin.catalogue.properties.measured import EPSILON, Array, Curve, Estimate
+from nonlin.catalogue.properties.measured import EPSILON, Approximation, Array, Curve
 
 MOST_POINTS = 128
 """A periodic function has zeros without end; only this many, the nearest to 0, are followed."""
@@ -54,4 +54,4 @@ def _narrow(curve: Curve, low: Array, high: Array, sign_at_low: Array) -> Array:
         first_changed = np.argmax(curve(x).values * sign_at_low[:, None] <= 0, axis=1)
         low, high = x[rows, first_changed - 1], x[rows, first_changed]
     high = np.where(holds_zero, 0.0, high)  # or the zero would be where the curve underflows
-    return np.array([Estimate(float(zero), 2 * EPSILON * abs(zero)).plain for zero in high])
+    return np.array([Approximation(float(zero), 2 * EPSILON * abs(zero)).plain for zero in high])
