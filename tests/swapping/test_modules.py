@@ -282,11 +282,11 @@ def test_a_gated_block_is_fused(x, example):
     assert_close(model.act_fn(x), F.gelu(x))
     for clone in clones(model):
         assert_close(clone(x), original(x))
-    steps = []
-    model.down_proj.register_forward_pre_hook(lambda _, args: steps.append(args[0].grad_fn))
+    products = []
+    model.down_proj.register_forward_pre_hook(lambda _, args: products.append(args[0]))
     with execution(engine="fast"):
         assert_close(model(x), original(x))
-    assert "Mul" not in steps[0].name()
+    assert "Mul" not in products[0].grad_fn.name()
     swap(model, "silu")
     assert trace_activations(model, x) == []
     swap(model, nn.Tanh(), example=example(x))
