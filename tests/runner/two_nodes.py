@@ -11,7 +11,18 @@ from study_parts import finish, start, wait_until
 
 # Not 127.0.0.1, which Ray would try to replace with an address that faces the internet.
 ADDRESS = "127.0.0.2:6399"
-RAY = [str(Path(sys.executable).with_name("ray")), "start", "--block", "--disable-usage-stats"]
+# A node may join only in cluster mode, in which each of Ray's processes would look for a route to
+# the internet to learn its address. So only the launcher is in that mode, and it is told.
+LAUNCHER = """
+import sys
+from ray._private import ray_constants, services
+from ray.scripts.scripts import main
+
+ray_constants.ENABLE_RAY_CLUSTER = True
+services.node_ip_address_from_perspective = lambda *_: sys.argv[-1].partition("=")[2]
+main()
+"""
+RAY = [sys.executable, "-c", LAUNCHER, "start", "--block", "--disable-usage-stats"]
 NODE = ["--num-cpus=1", "--num-gpus=0", "--object-store-memory=100000000"]
 
 
@@ -48,7 +59,7 @@ def main(scratch, *study):
         joining = [f"--address={ADDRESS}", "--node-ip-address=127.0.0.3"]
         steps = Path("slow steps").absolute()
         steps.touch()
-        slow = {"PAUSE": "0.25", "STEP_LOG": str(steps), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"}
+        slow = {"PAUSE": "0.25", "STEP_LOG": str(steps)}
         second = start_node(stack, "second", *joining, **slow)
         command = start(*study, "--ray", ADDRESS, "--out", "cluster")
         stack.callback(command.kill)

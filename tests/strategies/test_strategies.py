@@ -136,7 +136,7 @@ def judged(gains, folder=None, order=0, looks=LOOKS, **plan):
     return comparison, len(ran)
 
 
-GAINS = {"relu": 0, "gelu": 15, "mish": -1.5, "elu": 0}
+GAINS = {"relu": 0, "gelu": 15, "mish": -1.2, "elu": 0}
 
 
 def test_only_what_is_undecided_gets_more_seeds():
