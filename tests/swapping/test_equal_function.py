@@ -19,7 +19,7 @@ from nonlin.nn.execution import execution
 RELUS = ["relu", "max(x, 0)", nn.ReLU, F.relu, nn.ReLU(inplace=True), torch.relu_]
 
 
-@pytest.mark.parametrize("new", RELUS, ids=str)
+@pytest.mark.parametrize("new", RELUS)
 @pytest.mark.parametrize("inplace", [True, False])
 def test_a_caller_who_slices_the_model_sees_the_same_input_afterwards(inplace, new, x, example):
     def with_shortcut(f):
