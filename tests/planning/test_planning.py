@@ -142,6 +142,8 @@ def test_paths_in_a_file_start_from_its_folder(tmp_path):
         ("--seeds 3 --max-seeds 9", "caps seeds=auto"),
         ("--max-seeds 100", "5 to 40"),
         ("--epochs 1 --steps 5", "only one"),
+        ("--data helmholz", "Did you mean 'helmholtz'"),
+        ("elu(alpha=[1,2]) --sweep alpha=3,4", "given twice"),
         ("--task txt", "Did you mean 'text'"),
         ("--task pde", "helmholtz and burgers"),
         ("--metric loss", "goes with an experiment"),

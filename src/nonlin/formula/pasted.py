@@ -15,7 +15,7 @@ _OTHER_DEFAULTS = {
 }
 # Functions of mathematics whose names are one slip from those of others that formulas do have.
 _MISSING = re.compile(
-    "erfi|erfcx|erfc?inv|l?gamma|digamma|round|trunc|softm(ax|in)|maxout|(re|ge|swi)?glu|crelu"
+    "erfi|erfcx|erfc?inv|l?gamma|digamma|round|trunc|softm(ax|in)|maxout|crelu"
     "|a(rc?)?(cot|sec|csc)h?|a(rc)?tan2|logsumexp|logaddexp|lg|exp10|hypot|mean|sum|norm|arg(max|min)"
 )
 
@@ -39,6 +39,8 @@ def advice_on(
         return " Write pi*x." if name == "pix" else f" Write {name.removesuffix(x)}({x})."
     if is_called and stem.lower() in functions and (len(subscript) == 1 or subscript in GREEK):
         return " A subscript is not an argument. Give parameters in the brackets, after x."
+    if re.fullmatch("(re|ge|swi)?glu|gated", plain(name)):
+        return " A gate takes two inputs: give it whole to `nonlin compare`, or use f.gated()."
     if is_called and name not in GREEK and _MISSING.fullmatch(plain(name)):
         return " Formulas do not have this function. `nonlin list` shows the named ones."
     is_symbol = len(name.partition("_")[0]) == 1 or name.partition("_")[0] in GREEK

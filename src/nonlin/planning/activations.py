@@ -9,6 +9,7 @@ from nonlin.catalogue import Activation, get
 from nonlin.errors import NonlinError
 from nonlin.nn import ActivationModule, Gated
 from nonlin.planning.grids import check_size, grid, listed
+from nonlin.planning.sweeps import merged
 from nonlin.study.trial import call_text, contender_spec
 from nonlin.usercode.identity import code_identity
 from nonlin.usercode.packing import Packed, pack
@@ -168,7 +169,7 @@ def _variants(one: StudyActivation, axes: Mapping[str, Any]) -> list[StudyActiva
         if len(combinations) == 1 and not one.swept:
             found.append(replace(variant, label=one.label if one.has_label else variant.spec))
             continue
-        varied = one.swept | values
+        varied = merged(one.swept, values)
         named = one.has_label or family.isidentifier()
         label = call_text(family, varied) if named else variant.spec
         found.append(replace(variant, label=label, family=family, swept=varied))

@@ -4,6 +4,7 @@ from typing import Any
 
 from nonlin.data import load_data
 from nonlin.errors import NonlinError, suggest
+from nonlin.files import user_path
 from nonlin.tasks.classification import Classification
 from nonlin.tasks.equations import EQUATIONS
 from nonlin.tasks.field import Field
@@ -27,7 +28,8 @@ def load_task_data(source: Any = None, task: str | None = None, **options: Any) 
     if source is None:
         source = TASKS[task or Classification.name].usual_data
     word = source.strip().lower() if isinstance(source, str) else ""
-    if task != PDE.name and word not in EQUATIONS:
+    is_misspelt = word.isalpha() and suggest(word, EQUATIONS) and not user_path(source).exists()
+    if task != PDE.name and word not in EQUATIONS and not is_misspelt:
         return load_data(source, task=task, **options)
     if word not in EQUATIONS:
         raise NonlinError(f"The equations are {' and '.join(EQUATIONS)}.{suggest(word, EQUATIONS)}")

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from nonlin.models.activations import sites
 from nonlin.nn import ActivationModule
+from nonlin.nn.custom import Function
 from nonlin.nn.execution import execution
 from nonlin.study.outcome import LATENCY_BATCH
 
@@ -28,6 +29,7 @@ BY_SPEC: dict[str, Callable[[], nn.Module]] = {
     "selu": nn.SELU,
     "sigmoid": nn.Sigmoid,
     "silu": nn.SiLU,
+    "sine": partial(Function, torch.sin),
     "softplus": nn.Softplus,
     "softsign": nn.Softsign,
     "swish": nn.SiLU,
