@@ -32,7 +32,7 @@ def linear_bspline(t: Tensor, *coefficients: Tensor | float) -> Tensor:
 def stacked(t: Tensor, coefficients: tuple[Tensor | float, ...]) -> Tensor:
     """The coefficients along a last dimension, after any that line up with t's channels."""
     tensors = [c if isinstance(c, Tensor) else t.new_full((), c) for c in coefficients]
-    shape = max((c.shape for c in tensors), key=len)
+    shape = next((c.shape for c in tensors if c.ndim), ())
     return torch.stack([c.expand(shape) for c in tensors], -1)
 
 
