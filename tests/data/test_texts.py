@@ -130,3 +130,10 @@ def test_too_much_text_is_refused_unread(path):
         file.truncate(texts.MAX_BYTES + 1)
     with pytest.raises(NonlinError, match="the limit is 2 GB"):
         load_data(path)
+
+
+@pytest.mark.parametrize(("length", "validated"), [(1_000_000, 16_500), (3_000_000, 30_000)])
+def test_a_long_text_gives_up_little_for_validation(tmp_path, length, validated):
+    (tmp_path / "long.txt").write_text("abcd " * (length // 5))
+    corpus = load_data(tmp_path / "long.txt")
+    assert (len(corpus.validation), len(corpus.test)) == (validated, length // 10)

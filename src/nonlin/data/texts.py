@@ -23,6 +23,7 @@ MIN_CHARACTERS = 100
 MOST_SCORED = 1_000_000
 """The most characters in the validation text, and in the test text, so that scoring stays cheap."""
 
+_ENOUGH_TO_VALIDATE = 16_500
 _CHUNK = 1 << 22
 _EXTENSIONS = "c cpp go h htm html java js markdown md py rs rst tex text ts txt xml"
 _SUFFIXES = tuple(f".{extension}" for extension in _EXTENSIONS.split())
@@ -107,7 +108,8 @@ def _with_span(corpus: Corpus, role: str, span: slice) -> Corpus:
 
 def _spans(length: int) -> dict[str, slice]:
     test = max(int(0.9 * length), length - MOST_SCORED)
-    validation = test - min(length // 20, MOST_SCORED)
+    # Little more than a trial validates on, since all of it is lost to training.
+    validation = test - min(length // 20, max(length // 100, _ENOUGH_TO_VALIDATE), MOST_SCORED)
     return {
         "train": slice(0, validation),
         "validation": slice(validation, test),
