@@ -34,9 +34,9 @@ def test_links_lead_to_files(page):
 
 
 @pytest.mark.heavy
-def test_the_replications_tables_are_those_of_its_stored_results(tmp_path):
+def test_the_replications_tables_are_those_of_its_stored_results():
     build = runpy.run_path(str(ROOT / "replication" / "build.py"))
     text = build["PAGE"].read_text(encoding="utf-8")
     emptied = build["TABLE"].sub(r"\1\4", text)
     assert emptied != text
-    assert build["with_tables"](emptied, tmp_path) == text
+    assert build["with_tables"](emptied) == text

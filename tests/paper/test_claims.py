@@ -1,4 +1,3 @@
-import runpy
 from pathlib import Path
 
 import pytest
@@ -102,10 +101,3 @@ def test_every_interval_of_the_stored_replication_has_the_same_correction(tmp_pa
     low, high = stats.ttest_1samp(spline, 0).confidence_interval(1 - 0.05 / 9)
     report.export(report.ReportedStudy(**vars(stored), extra_tables=tables), "md", tmp_path)
     assert f"({low:.2%} to {high:.2%})" in (tmp_path / "claims.md").read_text("utf-8")
-
-
-@pytest.mark.heavy
-def test_the_page_on_the_replication_has_the_tables_of_the_stored_results():
-    build = runpy.run_path(str(REPLICATION / "build.py"))
-    page = build["PAGE"].read_text("utf-8")
-    assert build["with_tables"](page) == page
