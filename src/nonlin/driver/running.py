@@ -49,16 +49,17 @@ def run_study(
             with meter.showing(study.planned.data):
                 runner.watcher = meter
                 study.run(runner, meter)
-        except (KeyboardInterrupt, SystemExit):
-            meter.say(
-                f"Stopped, with {meter.stored} of {meter.total} trials stored in {folder.path}. "
-                f"To go on, run the same again: {command}"
-            )
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt | SystemExit):
+                meter.say(
+                    f"Stopped, with {meter.stored} of {meter.total} trials stored in "
+                    f"{folder.path}. To go on, run the same again: {command}"
+                )
+            with suppress(OSError):
+                folder.store_plan(ledger.plan())
             raise
         finally:
             pool.stop()  # While the folder is still locked.
-            with suppress(OSError):
-                folder.store_plan(ledger.plan())
         if note := _all_alike(ledger.study()):
             ledger.note(note)
         folder.store_plan(ledger.plan())

@@ -40,8 +40,7 @@ def plan_experiment(
     rate = {"lr": experiment.usual_rate} if experiment.usual_rate else {}
     tuned = ("lr",) * (bool(rate) and rate_is_tuned(request, rates))
     activations = swept(activations, sweep["activation"])
-    runs = request.looks[-1] if request.looks else len(request.seeds)
-    check_size(len(activations) * len(combinations) * runs)
+    check_size(len(activations) * len(combinations) * request.most_seeds)
 
     activations = identified_activations(runner, activations)
     candidates = []

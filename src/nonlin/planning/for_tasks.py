@@ -54,11 +54,12 @@ def plan_tasks(request: TaskRequest, activations: list[StudyActivation], runner:
     activations = swept(activations, sweep["activation"])
     recipes = recipe_grid(merged(request.recipe, sweep["recipe"]))
     models = {model: _variants(model, sweep["model"]) for _, model in pairs}
-    runs = request.looks[-1] if request.looks else len(request.seeds)
-    check_size(len(activations) * sum(len(models[m]) for _, m in pairs) * len(recipes) * runs)
+    networks = sum(len(models[model]) for _, model in pairs)
+    check_size(len(activations) * networks * len(recipes) * request.most_seeds)
 
     tasks = [TASKS[data.task](data, one) for data, model in pairs for one in models[model]]
-    settings = [_setting(request, task, values, recipes) for task in tasks for values in recipes]
+    rates = list({values["lr"] for values in recipes if "lr" in values})
+    settings = [_setting(request, task, values, rates) for task in tasks for values in recipes]
     activations = identified_activations(runner, activations)
     notes = list(_unfit(tasks, activations))
     candidates = [
@@ -92,12 +93,11 @@ def _setting(
     request: TaskRequest,
     task: Task[Any, Any],
     values: dict[str, Any],
-    all_values: list[dict[str, Any]],
+    rates: list[Any],
 ) -> _Setting:
     name = values.get("name")
     recipe = task.recipe(name).with_values(**{k: v for k, v in values.items() if k != "name"})
     task.check(recipe)
-    rates = list({one["lr"] for one in all_values if "lr" in one})
     tuned = ["lr"] * rate_is_tuned(request, rates, by_default=name not in PUBLISHED)
     if request.tune and name not in PUBLISHED:
         tuned += [key for key in task.tuned if key not in values and getattr(recipe, key)]

@@ -37,6 +37,10 @@ class Request(Frozen):
     fresh: bool = False
     out: Path | None = None
 
+    @property
+    def most_seeds(self) -> int:
+        return self.looks[-1] if self.looks else len(self.seeds)
+
 
 class TaskRequest(Request):
     data: list[dict[str, Any]]

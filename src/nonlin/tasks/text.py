@@ -49,11 +49,12 @@ class LanguageModel(Predictor):
     def check(self, name: str) -> None:
         super().check(name)
         tokens = self.random_inputs(2)
+        scores = self(tokens)
         for place in {1, tokens.shape[1] // 2, tokens.shape[1] - 1}:
             altered = torch.cat(
                 [tokens[:, :place], (tokens[:, place:] + 1) % len(self.alphabet)], 1
             )
-            before, after = self(tokens)[:, :place], self(altered)[:, :place]
+            before, after = scores[:, :place], self(altered)[:, :place]
             if not torch.allclose(before, after, rtol=1e-5, atol=1e-6, equal_nan=True):
                 raise NonlinError(
                     f"{name} sees the characters that it is to predict: its scores at a position "

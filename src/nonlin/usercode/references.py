@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nonlin.errors import NonlinError, suggest
+from nonlin.errors import NonlinError, check_keys, suggest
 from nonlin.files import user_path
 
 _CALL = re.compile(r"(.*?\w)\s*\((\s*\w+\s*=.*|\s*)\)", re.DOTALL)
@@ -108,11 +108,8 @@ def check_call(function: Callable[..., Any], name: str, given: Iterable[str]) ->
     try:
         signature.bind("activation", **dict.fromkeys(given))
     except TypeError as error:
-        known = defaults_of(function)
         if "unexpected keyword" in str(error) or "multiple values" in str(error):
-            unknown = next(key for key in given if key not in known)
-            hint = suggest(unknown, known) or f" It takes {', '.join(known) or 'none'}."
-            raise NonlinError(f"{name} has no argument {unknown!r}.{hint}") from None
+            check_keys(given, defaults_of(function), name, "argument")
         raise NonlinError(
             f"{name} must take the activation as its first argument, and have a value for each "
             f"of the others ({error})."
