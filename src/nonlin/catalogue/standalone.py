@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 from textwrap import fill, indent
+from typing import Any
+
+import numpy as np
 
 from nonlin.errors import NonlinError
 from nonlin.formula import Formula, Parameter
@@ -13,7 +16,8 @@ from nonlin.formula.codegen import Writer
 from nonlin.formula.parameters import runs
 from nonlin.formula.tree import Node
 
-Learned = Mapping[str, Sequence[float]]
+Learned = Mapping[str, Sequence[float]]  # each parameter's one value, or its value in each channel
+Stored = list[tuple[str, list[Parameter]]]  # each tensor's name, and the parameters in it
 
 _NUMPY = """\
 @np.errstate(all="ignore")  # both sides of a choice are computed
@@ -29,6 +33,20 @@ class {name}(torch.nn.Module):
 {start}
     def forward(self, x):
 {body}"""
+
+GATE = """\
+class Gate(torch.nn.Module):
+    \"""The gated form, activation(a) * b. One tensor is halved into a and b.\"""
+
+    def __init__(self, activation, channel_dim=-1):
+        super().__init__()
+        self.activation, self.channel_dim = activation, channel_dim
+
+    def forward(self, a, b=None):
+        if b is None:
+            a, b = a.chunk(2, self.channel_dim)
+        return self.activation(a) * b
+"""
 
 # What a parameter of the module cannot be called.
 _TAKEN = re.compile(
@@ -71,12 +89,14 @@ def module_code(
     formula: Formula,
     name: str,
     summary: str,
-    learned: Learned,
+    learned: Mapping[str, Any],
     random_slopes: tuple[float, float] | None,
 ) -> str:
-    """Source of a `torch.nn.Module`, whose parameters start at any `learned` values."""
+    """Source of a `torch.nn.Module`, whose parameters start at any `learned` values.
+
+    Those are one layer's, or a mapping from the names of several layers to theirs.
+    """
     writer = Writer("autograd", "float64", [parameter.name for parameter in formula.learned])
-    values = _start_values(formula.learned, learned)
     stored = list(_stored(formula.learned, writer.identifiers))
     if random_slopes:
         lines = [
@@ -85,16 +105,18 @@ def module_code(
     else:
         tree = for_autograd(formula, native=("sigmoid", "tanh", "expm1"))
         lines = [*_unpacking(stored, writer.identifiers), *_returning(writer, tree)]
+    if any(isinstance(values, Mapping) for values in learned.values()):
+        start, tables = _layer_constructor(stored), [_layer_table(stored, learned)]
+    else:
+        values = _start_values(formula.learned, learned)
+        start, tables = _constructor(stored, values) if stored else "", []
     code = _MODULE.format(
         name=name,
         summary=indent(fill(f'"""{summary}"""', 92), "    "),
-        start=_constructor(stored, values) if stored else "",
+        start=start,
         body=_block(lines, 2),
     )
-    return _with_splines(writer, code)
-
-
-Stored = list[tuple[str, list[Parameter]]]  # each tensor's name, and the parameters in it
+    return _with_splines(writer, code, *tables)
 
 
 def _stored(
@@ -111,9 +133,10 @@ def _stored(
 
 
 def _start_values(parameters: Sequence[Parameter], learned: Learned) -> Learned:
-    values = {one.name: [*map(float, learned.get(one.name, [one.initial]))] for one in parameters}
+    values = {one.name: [one.initial] for one in parameters}
     for name in learned.keys() - values.keys():
         raise NonlinError(f"The formula does not learn {name!r}.")
+    values |= {name: [*map(_shortest, numbers)] for name, numbers in learned.items()}
     channels = max((len(values[one.name]) for one in parameters if one.per_channel), default=1)
     for one in parameters:
         if len(values[one.name]) not in (1, channels if one.per_channel else 1):
@@ -123,21 +146,58 @@ def _start_values(parameters: Sequence[Parameter], learned: Learned) -> Learned:
     return values
 
 
+def _shortest(number: float) -> float:
+    """Write a value that was trained in float32 with no more digits than it has."""
+    single = np.float32(number)
+    return float(str(single)) if float(single) == number else float(number)
+
+
+def _tensor(run: Sequence[Parameter], values: Learned) -> Sequence[Any]:
+    """The values as their tensor holds them: [values], [channels] or [values, channels]."""
+    rows = [values[one.name] for one in run]
+    if not run[0].per_channel:
+        return [row[0] for row in rows]
+    return rows if len(run) > 1 else rows[0]
+
+
+def _layer_table(stored: Stored, layers: Mapping[str, Learned]) -> str:
+    lines = ["# What each layer learned, in the model's order.", "TRAINED = {"]
+    for layer, learned in layers.items():
+        values = _start_values([one for _, run in stored for one in run], learned)
+        entries = [_wrapped(f"{name!r}: {_tensor(run, values)},") for name, run in stored]
+        lines += [f"    {layer!r}: {{", _block(entries, 2), "    },"]
+    return "\n".join([*lines, "}"])
+
+
+def _layer_constructor(stored: Stored) -> str:
+    per_channel = any(run[0].per_channel for _, run in stored)
+    lines = [
+        '"""`layer` is a name in TRAINED, or a position there, counted from 0."""',
+        "super().__init__()",
+        "values = TRAINED[layer if isinstance(layer, str) else list(TRAINED)[layer]]",
+        *(f'self.{n} = torch.nn.Parameter(torch.tensor(values["{n}"]))' for n, _ in stored),
+    ]
+    return _init(", layer", lines, per_channel)
+
+
+def _init(arguments: str, lines: list[str], per_channel: bool) -> str:
+    if per_channel:
+        arguments, lines = f"{arguments}, channel_dim=1", [*lines, "self.channel_dim = channel_dim"]
+    return f"\n    def __init__(self{arguments}):\n{_block(lines, 2)}\n"
+
+
 def _constructor(stored: Stored, values: Learned) -> str:
     lines, arguments = ["super().__init__()"], ""
     for name, run in stored:
         rows = [values[one.name] for one in run]
         start = f"torch.tensor({[row[0] for row in rows]})"
-        if run[0].per_channel:
-            channels = f"channels={len(rows[0])}" if len(rows[0]) > 1 else "channels"
-            arguments = f", {channels}, channel_dim=1"
-            if len(rows[0]) > 1:
-                start = f"torch.tensor({rows if len(run) > 1 else rows[0]})"
-            else:
-                start += "[:, None].repeat(1, channels)" if len(run) > 1 else ".repeat(channels)"
+        if len(rows[0]) > 1:
+            arguments, start = f", channels={len(rows[0])}", f"torch.tensor({_tensor(run, values)})"
+        elif run[0].per_channel:
+            arguments = ", channels"
+            start += "[:, None].repeat(1, channels)" if len(run) > 1 else ".repeat(channels)"
         lines.append(_wrapped(f"self.{name} = torch.nn.Parameter({start})"))
-    lines += ["self.channel_dim = channel_dim"] * bool(arguments)
-    return f"\n    def __init__(self{arguments}):\n{_block(lines, 2)}\n"
+    return _init(arguments, lines, per_channel=bool(arguments))
 
 
 def _unpacking(stored: Stored, identifiers: Mapping[str, str]) -> Iterator[str]:

@@ -24,6 +24,10 @@ def _trait(text: str) -> Any:
     return typer.Option(help=text, rich_help_panel="Properties", show_default=False)
 
 
+def _trained(text: str, metavar: str, name: str) -> Any:
+    return typer.Option(name, help=text, metavar=metavar, rich_help_panel="Trained values")
+
+
 def list_activations(
     context: typer.Context,
     patterns: Annotated[
@@ -65,15 +69,33 @@ def list_activations(
 
 
 def show(
-    activation: Annotated[str, typer.Argument(help="A name or a formula.")],
+    activation: Annotated[str, typer.Argument(help="A name, a formula, or a study's label.")],
     only: Annotated[
         str | None,
         typer.Option(help="Print only this, to pipe or paste.", metavar="numpy|torch|module|latex"),
+    ] = None,
+    study: Annotated[
+        str | None,
+        _trained("Print the module with the values learned in this study.", "DIR", "--from"),
+    ] = None,
+    seed: Annotated[int | None, _trained("By default, the study's first.", "N", "--seed")] = None,
+    layer: Annotated[
+        int | None, _trained("Only this layer's values, counted from 0.", "N", "--layer")
+    ] = None,
+    setting: Annotated[
+        str | None, _trained("Which one, if the study has several.", "NAME", "--setting")
     ] = None,
 ) -> None:
     """Show a function's equation, derivative, properties and code."""
     from nonlin.reference.wording import latex_equations
 
+    if study is not None:
+        if only and only.strip().lower() != "module":
+            raise NonlinError(f"Only the module takes trained values. Leave out --only {only}.")
+        print(nonlin.load(study).code(activation, seed, layer=layer, setting=setting), end="")
+        return
+    if (seed, layer, setting) != (None, None, None):
+        raise NonlinError("--seed, --layer and --setting choose within a study. Add --from DIR.")
     f = nonlin.get(activation)
     match only and only.strip().lower():
         case None:

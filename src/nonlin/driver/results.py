@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from nonlin import report
+from nonlin.driver.trained_code import trained_code
 from nonlin.errors import NonlinError, suggest
 from nonlin.study import Folder, Record, StoredStudy
 from nonlin.study.labels import label_of
@@ -38,10 +39,26 @@ class Results(report.ReportedStudy):
         """Return a pandas DataFrame with one row a trial."""
         return report.to_dataframe(self)
 
+    def code(
+        self,
+        label: str,
+        seed: int | None = None,
+        *,
+        layer: int | None = None,
+        setting: str | None = None,
+    ) -> str:
+        """Return the source of a stand-alone `torch.nn.Module`, with the values that it learned.
+
+        They are those of `seed`, by default the study's first. Each layer learns its own, so the
+        class takes a layer's name or position. With `layer`, a position counted from 0, it holds
+        that layer's values alone.
+        """
+        return trained_code(self._trained(label, seed, setting), layer)
+
     def load_model(
         self,
         label: str,
-        seed: int = 0,
+        seed: int | None = None,
         *,
         setting: str | None = None,
         model: Any = None,
@@ -64,7 +81,7 @@ class Results(report.ReportedStudy):
             )
         return load_model(trial, path, model=model, activation=activation)
 
-    def _trained(self, label: str, seed: int, setting: str | None) -> Record:
+    def _trained(self, label: str, seed: int | None, setting: str | None) -> Record:
         settings = self.settings()
         if setting is None and len(settings) == 1:
             (setting,) = settings
@@ -76,6 +93,7 @@ class Results(report.ReportedStudy):
         records = settings[setting]
         label = label_of(label, {r.label: r.trial.spec for r in records}, "activation")
         by_seed = {record.trial.seed: record for record in records if record.label == label}
+        seed = min(by_seed) if seed is None else seed
         if seed not in by_seed:
             raise NonlinError(f"{label} has results for the seeds {sorted(by_seed)}, not {seed!r}.")
         if (status := by_seed[seed].outcome.status) != "ok":
