@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from nonlin.runner import open_pool
 
 if TYPE_CHECKING:
+    from nonlin.driver.driver import Driver
     from nonlin.driver.results import ExtraTables, Results
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -27,11 +29,24 @@ def launch(
     ray: str | None = None,
     progress: bool = True,
 ) -> Results:
+    with open_driver(workers=workers, device=device, ray=ray, progress=progress) as driver:
+        return driver.run_and_report(settings, command, extra_tables)
+
+
+@contextmanager
+def open_driver(
+    *,
+    workers: int | None = None,
+    device: str = "auto",
+    ray: str | None = None,
+    progress: bool = True,
+) -> Iterator[Driver]:
+    """Yield what runs any number of studies on the same workers."""
     with open_pool(workers, device, ray, _WORKERS_IMPORT) as pool:
         pool.warm_up()
-        from nonlin.driver.running import run_study
+        from nonlin.driver.driver import Driver
 
-        return run_study(settings, command, extra_tables, pool, quiet=not progress)
+        yield Driver(pool, quiet=not progress)
 
 
 def dry_run(settings: Mapping[str, Any]) -> list[str]:

@@ -60,6 +60,10 @@ class Meter(Watcher):
         finally:
             self._bars.live.stop()
 
+    def close(self) -> None:
+        self._bars.live.stop()
+        self.say(f"Trained {self._finished} trials, and reused {self._reused}.")
+
     @property
     def stored(self) -> int:
         return self._reused + self._finished

@@ -1,17 +1,16 @@
-"""Running a study to its end, storing each result as it comes."""
+"""One study as it runs: its plan, its strategy, and the storing of each result as it comes."""
 
 import os
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from importlib import import_module
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from nonlin import report
-from nonlin.driver.progress import Meter, describe, tuned_values
-from nonlin.driver.results import ExtraTables, Results
+from nonlin.driver.progress import describe, tuned_values
 from nonlin.errors import NonlinError
 from nonlin.planning.activations import readings, study_activations
 from nonlin.planning.for_experiments import plan_experiment
@@ -36,39 +35,6 @@ _REWRITING_SHARE = 0.01
 _REWRITING_SECONDS = 1.0
 
 
-def run_study(
-    settings: Mapping[str, Any], command: str, extra_tables: ExtraTables, pool: Pool, quiet: bool
-) -> Results:
-    runner, meter = Runner(pool), Meter(quiet=quiet)
-    study = RunningStudy(settings, command, runner, meter.say)
-    folder, ledger = study.folder, study.ledger
-    with _explaining(folder.path), folder.locked():
-        for fingerprint, summary in study.planned.data.items():
-            folder.store_data(fingerprint, summary)
-        try:
-            with meter.showing(study.planned.data):
-                runner.watcher = meter
-                study.run(runner, meter)
-        except BaseException as error:
-            if isinstance(error, KeyboardInterrupt | SystemExit):
-                meter.say(
-                    f"Stopped, with {meter.stored} of {meter.total} trials stored in "
-                    f"{folder.path}. To go on, run the same again: {command}"
-                )
-            with suppress(OSError):
-                folder.store_plan(ledger.plan())
-            raise
-        finally:
-            pool.stop()  # While the folder is still locked.
-        if note := _all_alike(ledger.study()):
-            ledger.note(note)
-        folder.store_plan(ledger.plan())
-        meter.say(f"Trained {ledger.asked - ledger.reused} trials, and reused {ledger.reused}.")
-        results = Results.of(ledger.study(), extra_tables, ledger.reused)
-        _write_derived(report.write, results, meter.say)
-    return results
-
-
 def preview(settings: Mapping[str, Any], pool: Pool) -> Iterator[str]:
     said: list[str] = []
     study = RunningStudy(settings, "", Runner(pool), said.append)
@@ -83,7 +49,7 @@ def preview(settings: Mapping[str, Any], pool: Pool) -> Iterator[str]:
 
 
 class RunningStudy:
-    """Checks and plans a study. Nothing is written until `run`."""
+    """Checks and plans a study. Nothing is written until a `Driver` runs it."""
 
     def __init__(
         self, settings: Mapping[str, Any], command: str, runner: Runner, say: Callable[[str], None]
@@ -93,7 +59,7 @@ class RunningStudy:
         for sentence in readings(activations):
             say(sentence)
         if request.out:
-            with _explaining(request.out):
+            with explaining(request.out):
                 Folder(request.out).check_usable()  # Before the data, which may take long to load.
         if isinstance(request, TaskRequest):
             self.planned = plan_tasks(request, activations, runner)
@@ -102,6 +68,7 @@ class RunningStudy:
         for sentence in self.planned.notes:
             say(sentence)
         self.folder = Folder(request.out or RUNS / _folder_name(self.planned.entries[0]))
+        self.command = command
         plan = Plan(
             command=command.encode(errors="replace").decode(),
             entries=tuple(with_seeds(self.planned.entries, request.seeds)),
@@ -113,9 +80,15 @@ class RunningStudy:
         self.ledger = Ledger(self.folder, plan, self.planned.data, self._reusable)
         self._say = say
         self._stale: set[str] = set()
+        self._rewriting_due, self._complained = 0.0, False
 
     def strategy(self) -> Strategy:
         """Tune each activation, run its seeds, then add seeds while verdicts are undecided."""
+        yield from self.first_look()
+        if self.request.looks and len(self.request.looks) > 1:
+            yield from until_decided(self.ledger)
+
+    def first_look(self) -> Strategy:
         request, ledger = self.request, self.ledger
         first_look: list[Entry] = []
 
@@ -128,47 +101,43 @@ class RunningStudy:
 
         yield from tune(ledger, self.planned.entries, self._metric, request.tune_budget, run_seeds)
         yield from ledger.wait_for(first_look)
-        if request.looks and len(request.looks) > 1:
-            yield from until_decided(ledger)
 
-    def run(self, runner: Runner, meter: Meter) -> None:
-        ledger, strategy = self.ledger, self.strategy()
-        running: dict[str, Entry] = {}
+    def take_jobs(self) -> list[tuple[Entry, Job]]:
+        """Return the trials that the strategy has asked for since the last call, to be run."""
+        entries = self.ledger.take_unstarted()
+        for entry in entries:
+            if self.request.fresh or entry.trial.key in self._stale:
+                self.folder.set_aside(entry.trial)
+        return [(entry, self._job(entry)) for entry in entries]
 
-        def start_what_was_asked() -> None:
-            entries = ledger.take_unstarted()
-            for entry in entries:
-                if self.request.fresh or entry.trial.key in self._stale:
-                    self.folder.set_aside(entry.trial)
-                running[entry.trial.key] = entry
-                runner.submit(self._job(entry), ledger.turn(entry))
-            meter.expect(entries, ledger.awaiting_tuning, ledger.reused)
+    def store(self, entry: Entry, result: Result) -> Record:
+        outcome = result.value or Outcome(status="failed", error=result.error)
+        environment = Environment(**result.environment)
+        record = Record(**dict(entry), outcome=outcome, environment=environment)
+        self.ledger.add(record)
+        return record
 
-        next(strategy, None)
-        self.folder.store_plan(ledger.plan())
-        start_what_was_asked()
+    def rewrite_if_due(self) -> None:
+        if (started := time.monotonic()) < self._rewriting_due:
+            return
+        self.folder.store_plan(self.ledger.plan())
+        say = (lambda _: None) if self._complained else self._say
+        self._complained = not write_derived(report.write_csv, self.ledger.study(), say)
+        seconds = (time.monotonic() - started) / _REWRITING_SHARE
+        self._rewriting_due = started + max(_REWRITING_SECONDS, seconds)
+
+    def repair(self) -> None:
         for sentence in self.folder.repair():
-            meter.say(sentence)
-        meter.say(
-            f"{self.folder.path}: {meter.total - meter.stored} of {meter.total} trials to run."
-        )
-        due, complained = 0.0, False
-        for result in runner.results():
-            record = _record(running.pop(result.key), result)
-            ledger.add(record)
-            meter.announce(record)
-            with suppress(StopIteration):
-                strategy.send(record)
-            start_what_was_asked()
-            if (started := time.monotonic()) >= due:
-                self.folder.store_plan(ledger.plan())
-                say = (lambda _: None) if complained else meter.say
-                complained = not _write_derived(report.write_csv, ledger.study(), say)
-                seconds = (time.monotonic() - started) / _REWRITING_SHARE
-                due = started + max(_REWRITING_SECONDS, seconds)
-                import_module("nonlin.report.page")  # Now, beside the trials, and not after them.
-        for sentence in self.folder.repair():
-            meter.say(sentence)
+            self._say(sentence)
+
+    def finish(self) -> StoredStudy:
+        self.repair()
+        study = self.ledger.study()
+        if note := _all_alike(study):
+            self.ledger.note(note)
+            study = replace(study, notes=(*study.notes, note))
+        self.folder.store_plan(self.ledger.plan())
+        return study
 
     def _metric(self, entry: Entry) -> Metric:
         return self.planned.data[entry.trial.data_fingerprint].metric
@@ -199,11 +168,6 @@ class RunningStudy:
         return Job(trial.key, run_trial, {"trial": trial}, shared, files)
 
 
-def _record(entry: Entry, result: Result) -> Record:
-    outcome = result.value or Outcome(status="failed", error=result.error)
-    return Record(**dict(entry), outcome=outcome, environment=Environment(**result.environment))
-
-
 def _all_alike(study: StoredStudy) -> str | None:
     """Notice an experiment that makes the activation's modules, and then leaves them out."""
     runs = [r for r in study.records if r.trial.recipe is None and r.outcome.status == "ok"]
@@ -217,7 +181,7 @@ def _all_alike(study: StoredStudy) -> str | None:
     )
 
 
-def _write_derived(
+def write_derived(
     write: Callable[[Any], object], study: StoredStudy, say: Callable[[str], None]
 ) -> bool:
     """A file that is open in a spreadsheet must not stop a study."""
@@ -236,7 +200,7 @@ def _folder_name(entry: Entry) -> str:
 
 
 @contextmanager
-def _explaining(path: Path) -> Iterator[None]:
+def explaining(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -27,6 +27,8 @@ class Ledger:
         """`plan.entries` are all the judged trials that are known before any has run."""
         self.folder = folder
         self.reused = 0
+        self.unfinished = 0
+        """How many trials were asked for, and have no result yet."""
         self._plan, self._data, self._reusable = plan, data, reusable
         self._places = {
             place: n for n, place in enumerate(dict.fromkeys(map(place_of, plan.entries)))
@@ -55,6 +57,7 @@ class Ledger:
                 self.reused += 1
             else:
                 self._unstarted.append(entry)
+                self.unfinished += 1
 
     def take_unstarted(self) -> list[Entry]:
         """Return the trials that were asked for since the last call, and must be run."""
@@ -64,6 +67,7 @@ class Ledger:
     def add(self, record: Record) -> None:
         self.folder.store_record(record)
         self._results[record.trial.key] = record
+        self.unfinished -= 1
 
     def result(self, entry: Entry) -> Record | None:
         record = self._results.get(entry.trial.key)
