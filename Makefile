@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-heavy lint replication
+.PHONY: demo test test-heavy lint replication leaderboard
 
 demo: .venv/installed
 	$(BIN)/nonlin compare relu gelu spline sigmoid --data digits --out runs/demo
@@ -20,6 +20,9 @@ lint: .venv/installed-heavy
 
 replication: .venv/installed
 	$(BIN)/python replication/build.py
+
+leaderboard: .venv/installed
+	$(BIN)/python -m nonlin.suite.rebuild
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
