@@ -52,7 +52,7 @@ def test_layers_work_without(path, monkeypatch):
 
 
 @pytest.mark.parametrize("fused", [True, False])
-@pytest.mark.parametrize("name", ["SGD", "Adam", "AdamW"])
+@pytest.mark.parametrize("name", ["SGD", "Adam"])
 def test_optimiser_steps_are_pytorchs(name, fused, monkeypatch):
     if not fused:
         remove(monkeypatch, f"torch._fused_{name.lower()}_")
@@ -64,10 +64,11 @@ def test_optimiser_steps_are_pytorchs(name, fused, monkeypatch):
     for count in (1.0, 2.0, 3.0):
         theirs.grad = torch.randn(9)
         tensors = [ours], [theirs.grad.clone()], [mean]
+        rates["lr"] = torch.tensor(0.1)
         if name == "SGD":
             torch_internals.sgd_step(*tensors, **rates, momentum=0.9)
         else:
-            options = {"betas": (0.9, 0.999), "eps": 1e-8, "decoupled": name == "AdamW"}
+            options = {"betas": (0.9, 0.999), "eps": 1e-8}
             torch_internals.adam_step(*tensors, [square], torch.tensor(count), **rates, **options)
         optimizer.step()
     assert_close(ours, theirs.detach())
@@ -79,7 +80,7 @@ def test_optimiser_steps_are_pytorchs(name, fused, monkeypatch):
     ids=["float64", "transposed", "too small"],
 )
 def test_the_adam_kernel_declines_what_it_cannot_update(mean):
-    weights, step = torch.ones(512, 256), adam.Step(0.5, 1, 1, 0, 1)
+    weights, step = torch.ones(512, 256), torch.tensor(adam.Step(0.5, 1, 1, 0, 1))
     weights.grad = torch.ones(512, 256)
     assert not adam.try_update(weights, mean, torch.zeros(512, 256), step)
     assert (weights == 1).all()

@@ -242,9 +242,18 @@ def test_the_engines_agree():
     assert fast.test_loss == pytest.approx(reference.test_loss, rel=1e-3)
 
 
-def test_mixed_precision_is_close_to_float32_but_not_it():
-    full, mixed = (run(settings={"precision": kind}).test_loss for kind in ("float32", "mixed"))
-    assert mixed != full
+@pytest.mark.parametrize("has_bfloat16", [False, True])
+@pytest.mark.parametrize("is_built_in", [False, True])
+def test_a_cpu_mixes_precision_only_where_it_gains(has_bfloat16, is_built_in, monkeypatch):
+    def own(activation):
+        return nn.Sequential(nn.Flatten(), nn.Linear(64, 32), activation(), nn.Linear(32, 10))
+
+    monkeypatch.setattr("nonlin.training.conditions.MULTIPLIES_BFLOAT16", has_bfloat16)
+    full, mixed = (
+        run(model="mlp" if is_built_in else own, settings={"precision": kind}).test_loss
+        for kind in ("float32", "mixed")
+    )
+    assert (mixed != full) == (has_bfloat16 and not is_built_in)
     assert mixed == pytest.approx(full, rel=0.03)
 
 

@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import llvmlite
 
 from nonlin.kernels import disk_cache, machine_code
 from nonlin.kernels.buffers import Buffer, Needs
-from nonlin.kernels.threads import claimed_parts, run
+from nonlin.kernels.threads import claimed_parts, new_job, run
 from nonlin.kernels.vector.flow import Index
 from nonlin.kernels.vector.lanes import Lanes, lesser
 from nonlin.kernels.vector.machine import FEATURES, PROCESSOR, TRIPLE
@@ -24,6 +24,7 @@ from nonlin.kernels.vector.memory import Pointer
 MOST_LOADED = 256
 
 _seconds_compiling = 0.0
+_report: "Callable[[KernelCall], None] | None" = None
 
 
 def seconds_compiling() -> float:
@@ -43,6 +44,36 @@ class Part:
         blocks = (self.of.like(total) + (multiple - 1)) // multiple
         start, stop = (blocks * cut // self.of * multiple for cut in (self.number, self.number + 1))
         return lesser(start, total), lesser(stop, total)
+
+
+class KernelCall(NamedTuple):
+    """A call whose buffers have passed their checks."""
+
+    function: Callable[[int], None]
+    parts: int
+    buffers: list[Buffer]
+    addresses: list[int]
+    integers: tuple[int, ...]
+
+    def bind(self) -> Callable[[], None]:
+        """Return what makes the call again, on the memory that its tensors have now."""
+        addresses = [
+            buffer.data_ptr() if hasattr(buffer, "data_ptr") else address
+            for buffer, address in zip(self.buffers, self.addresses, strict=True)
+        ]
+        again = partial(run, self.function, new_job(self.parts, [*addresses, *self.integers]), True)
+        vars(again)["owner"] = self.buffers
+        return again
+
+
+@contextmanager
+def calls_reported_to(report: Callable[[KernelCall], None]) -> Iterator[None]:
+    global _report
+    _report = report
+    try:
+        yield
+    finally:
+        _report = None
 
 
 class Kernel:
@@ -79,7 +110,11 @@ class Kernel:
             )
         ]
         for_torch = parts > 1 and any(hasattr(buffer, "data_ptr") for buffer in buffers)
-        run(function, parts, [*addresses, *integers], for_torch)
+        run(function, new_job(parts, [*addresses, *integers]), for_torch)
+        if _report:
+            copied = {copy.data_ptr(): copy for copy in copies}
+            used = [copied.get(*pair) for pair in zip(addresses, buffers, strict=True)]
+            _report(KernelCall(function, parts, used, addresses, integers))
 
     def _argument_sorter(self, names: list[str]) -> Any:
         """A function from the arguments to the buffers, their sizes, integers and constants.

@@ -42,11 +42,15 @@ def thread_count() -> int:
     return os.cpu_count() or 1
 
 
-def run(kernel: Callable[[int], None], parts: int, arguments: list[int], for_torch: bool) -> None:
-    """Do every part of a job. `kernel` is a ctypes function of the job's address."""
+def new_job(parts: int, arguments: list[int]) -> "array[int]":
     job = array("q", [0, parts, *_NO_MODE, *arguments])
-    address = job.buffer_info()[0]
-    _store_mode(address + _MODE * job.itemsize)
+    _store_mode(job.buffer_info()[0] + _MODE * job.itemsize)
+    return job
+
+
+def run(kernel: Callable[[int], None], job: "array[int]", for_torch: bool) -> None:
+    """Do every part of a job. `kernel` is a ctypes function of the job's address."""
+    job[_NEXT], parts, address = 0, job[_PARTS], job.buffer_info()[0]
     threads = min(thread_count(), parts) if parts > 1 else 1
     if threads == 1:
         kernel(address)

@@ -6,14 +6,18 @@ run in place of the kernels.
 
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+Operator: TypeAlias = Any
+"""One overload of one of PyTorch's operators, such as `torch.ops.aten.add.Tensor`."""
 
 _HOOKS = "forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks"
 _own_hooks = attrgetter(*(f"_{kind}" for kind in _HOOKS))
@@ -26,7 +30,7 @@ def operations_are_watched() -> bool:
     try:
         return bool(
             torch._C._are_functorch_transforms_active()
-            or torch._C._len_torch_dispatch_stack()
+            or (torch._C._len_torch_dispatch_stack() and _has_users_dispatch_mode())
             or torch._C._get_tracing_state()
             or torch.autograd.forward_ad._current_level >= 0
             or (torch._C._is_torch_function_mode_enabled() and _has_users_function_mode())
@@ -35,10 +39,68 @@ def operations_are_watched() -> bool:
         return True
 
 
+def _has_users_dispatch_mode() -> bool:
+    """A recording is a mode too, but one that sees kernels."""
+    depth = torch._C._len_torch_dispatch_stack()
+    return depth > 1 or type(torch._C._get_dispatch_stack_at(0)) is not _reporting_mode()
+
+
 def _has_users_function_mode() -> bool:
     """The default device is a mode too, but a harmless one."""
     modes = torch.overrides._get_current_function_mode_stack()  # type: ignore[no-untyped-call]
     return any(type(mode).__name__ != "DeviceContext" for mode in modes)
+
+
+def operations_reported_to(report: Callable[..., None]) -> AbstractContextManager[Any]:
+    """`report` is given each operator, its arguments, its options and its result.
+
+    If it is given none, the recording fails its check, and every step runs as it is written.
+    """
+    try:
+        return _reporting_mode()(report)  # type: ignore[no-any-return]
+    except ImportError:
+        return nullcontext()
+
+
+@cache
+def _reporting_mode() -> Any:
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    class Reporting(TorchDispatchMode):
+        def __init__(self, report: Callable[..., None]) -> None:
+            super().__init__()  # type: ignore[no-untyped-call]
+            self.report = report
+
+        @classmethod
+        def _should_skip_dynamo(cls) -> bool:
+            return False  # Skipping it means importing it, which takes a second.
+
+        def __torch_dispatch__(
+            self, operator: Operator, _: Any, arguments: Any = (), options: Any = None
+        ) -> Any:
+            result = operator(*arguments, **options or {})
+            self.report(operator, arguments, options or {}, result)
+            return result
+
+    return Reporting
+
+
+def writes_in_place(operator: Operator) -> bool:
+    """Whether it changes the values of an argument, and not just how they are viewed."""
+    return operator._schema.is_mutable and torch.Tag.inplace_view not in operator.tags
+
+
+@cache
+def out_variant(operator: Operator) -> tuple[Operator, list[str]] | None:
+    """The overload that takes the same arguments and tensors for the results, and their names."""
+    wanted = [(one.name, one.type) for one in operator._schema.arguments]
+    for name in operator.overloadpacket.overloads():
+        variant = getattr(operator.overloadpacket, name)
+        outs = [one for one in variant._schema.arguments if one.is_out]
+        others = [(one.name, one.type) for one in variant._schema.arguments if not one.is_out]
+        if outs and others == wanted and all(str(one.type) == "Tensor" for one in outs):
+            return variant, [one.name for one in outs]
+    return None
 
 
 def has_hooks(module: nn.Module) -> bool:
@@ -114,7 +176,7 @@ def sgd_step(
     gradients: Sequence[Tensor],
     means: Sequence[Tensor],
     *,
-    lr: float,
+    lr: Tensor,
     momentum: float,
     weight_decay: float,
 ) -> None:
@@ -131,7 +193,7 @@ def sgd_step(
     else:
         from torch.optim.sgd import sgd
 
-        sgd(*tensors, **options)
+        sgd(*tensors, **options | {"lr": float(lr)})
 
 
 def adam_step(
@@ -141,21 +203,28 @@ def adam_step(
     squares: Sequence[Tensor],
     count: Tensor,
     *,
-    lr: float,
+    lr: Tensor,
     betas: tuple[float, float],
     eps: float,
     weight_decay: float,
-    decoupled: bool,
 ) -> None:
-    """Step number `count` (from 1) of `torch.optim.Adam`, or of `AdamW` if `decoupled`."""
+    """Step number `count` (from 1) of `torch.optim.Adam`."""
     tensors: Any = list(parameters), list(gradients), list(means), list(squares), []
     options: dict[str, Any] = {"lr": lr, "beta1": betas[0], "beta2": betas[1], "eps": eps}
     options |= {"weight_decay": weight_decay, "amsgrad": False, "maximize": False}
-    if fused := getattr(torch, "_fused_adamw_" if decoupled else "_fused_adam_", None):
+    if fused := getattr(torch, "_fused_adam_", None):
         fused(*tensors, [count] * len(parameters), **options)
     else:
         from torch.optim.adam import adam
 
         tensors += ([count - 1 for _ in parameters],)  # it counts the step itself
-        options["decoupled_weight_decay"] = decoupled
-        adam(*tensors, **options)
+        adam(*tensors, **options | {"lr": float(lr)})
+
+
+def multiply_each(tensors: Sequence[Tensor], factor: Tensor) -> None:
+    """In place, and on a card in one launch."""
+    if at_once := getattr(torch, "_foreach_mul_", None):
+        at_once(list(tensors), factor)
+    else:
+        for tensor in tensors:
+            tensor.mul_(factor)

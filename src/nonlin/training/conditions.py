@@ -4,13 +4,16 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import torch
 
 from nonlin.kernels.jit import seconds_compiling
+from nonlin.kernels.vector.machine import MULTIPLIES_BFLOAT16
 from nonlin.nn.execution import execution
 from nonlin.nn.torch_internals import seconds_in_compiler
-from nonlin.study.trial import Precision, Trial
+from nonlin.study.trial import Trial
+from nonlin.tasks import Task
 
 
 @contextmanager
@@ -44,9 +47,16 @@ def _on_card(trial: Trial, device: torch.device) -> Iterator[None]:
         yield
 
 
-def autocast(precision: Precision, device: torch.device) -> AbstractContextManager[object]:
+def autocast(trial: Trial, task: Task[Any, Any]) -> AbstractContextManager[object]:
     """Mixed precision is bfloat16, whose range is float32's, so that no loss needs scaling."""
-    return torch.autocast(device.type, torch.bfloat16) if precision == "mixed" else nullcontext()
+    if trial.precision == "mixed" and (task.device.type != "cpu" or _gains_on_cpu(task)):
+        return torch.autocast(task.device.type, torch.bfloat16)
+    return nullcontext()
+
+
+def _gains_on_cpu(task: Task[Any, Any]) -> bool:
+    """Built-in models would lose their float32 kernels, and most processors emulate bfloat16."""
+    return MULTIPLIES_BFLOAT16 and not task.model.built_in
 
 
 def clock() -> float:

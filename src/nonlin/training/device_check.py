@@ -104,10 +104,10 @@ class DeviceCheck:
             trained = {name: p for name, p in model.network.named_parameters() if p.requires_grad}
             initial = {name: _copy(weights) for name, weights in trained.items()}
             for step, batch in enumerate(task.batches(recipe, trial.seed, 1, _STEPS)):
-                with torch.no_grad(), autocast(trial.precision, place):
+                with torch.no_grad(), autocast(trial, task):
                     output = model.eval()(batch[0])
                 yield _Reading("the output", step, _copy(output))
-                with as_in_training_without_dropout(model), autocast(trial.precision, place):
+                with as_in_training_without_dropout(model), autocast(trial, task):
                     loss = task.loss(model, batch, recipe)["loss"]
                 torch.autograd.backward(loss)
                 yield _Reading("the loss", step, _copy(loss))
@@ -120,7 +120,7 @@ class DeviceCheck:
             for name, weights in trained.items():
                 yield _Reading(f"the update of {name}", 0, _copy(weights) - initial[name])
             # Each device draws its own dropout, so this step need only run.
-            with autocast(trial.precision, place):
+            with autocast(trial, task):
                 loss = task.loss(model.train(), batch, recipe)["loss"]
             torch.autograd.backward(loss)
 

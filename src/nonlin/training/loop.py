@@ -1,17 +1,15 @@
 """The training loop, the same for every task, model and device."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from nonlin.models import ModelSpec
-from nonlin.models.activations import sites
-from nonlin.nn import ActivationLike, learned_values, penalty
+from nonlin.nn import ActivationLike, learned_values
 from nonlin.streams import Stream, seeded
 from nonlin.study import EpochRecord, Outcome, Recipe, Trial
 from nonlin.study.outcome import LayerDiagnostics
@@ -26,10 +24,12 @@ from nonlin.training.kept import save_model
 from nonlin.training.latency import latency_ms
 from nonlin.training.optimizer import Optimizer
 from nonlin.training.placing import move_to
+from nonlin.training.replay import Replayed
 from nonlin.training.sites import own_noise
+from nonlin.training.step import TrainingStep
 
 # Reading the loss makes a GPU wait, so it is not read at every step.
-_STEPS_BETWEEN_CHECKS = 8
+_STEPS_BETWEEN_CHECKS = 32
 
 
 class _DivergedError(Exception):
@@ -95,6 +95,9 @@ class _Training:
         self.optimizer = Optimizer(model, self.recipe)
         self.epochs = self.recipe.epoch_steps(task.examples)
         self.probe = task.probe()
+        step = TrainingStep(task, model, self.optimizer, trial)
+        self._sums = step.sums
+        self._take_step = Replayed(step, step.state) if step.is_repeatable else step
 
     def run_epoch(self, epoch: int) -> EpochRecord:
         steps = self.epochs[epoch - 1]
@@ -113,30 +116,25 @@ class _Training:
 
     def _take_steps(self, epoch: int, steps: range) -> dict[str, float]:
         """Return the means over the epoch's examples; stop early once the loss is not finite."""
-        trial, recipe, model, total = self.trial, self.recipe, self.model, self.epochs[-1].stop
-        batches = self.task.batches(recipe, trial.seed, epoch, len(steps))
-        activations = nn.ModuleList(sites(model).values())
-        sums: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=self.device))
+        seed, total = self.trial.seed, self.epochs[-1].stop
+        batches = self.task.batches(self.recipe, seed, epoch, len(steps))
+        schedule = self.optimizer.schedule(steps, total)
         examples = 0
-        model.train()
-        with own_noise(model, trial.seed, epoch, self.device):
-            for step, batch in zip(steps, batches, strict=True):
-                with autocast(trial.precision, self.device):
-                    means = self.task.loss(model, batch, recipe)
-                torch.autograd.backward(means["loss"] + penalty(activations))
-                self.optimizer.step(step, total)
-
+        for value in self._sums.values():
+            value.zero_()
+        self.model.train()
+        with own_noise(self.model, seed, epoch, self.device):
+            for step, batch, settings in zip(steps, batches, schedule, strict=True):
+                self._take_step(*batch, settings)
                 examples += len(batch[0])
-                for name, mean in means.items():
-                    sums[name].add_(mean.detach(), alpha=len(batch[0]))
                 self.on_progress((step + 1) / total)
-                if step % _STEPS_BETWEEN_CHECKS == 0 and not math.isfinite(sums["loss"]):
+                if step % _STEPS_BETWEEN_CHECKS == 0 and not math.isfinite(self._sums["loss"]):
                     break
-        return {name: value.item() / examples for name, value in sums.items()}
+        return {name: value.item() / examples for name, value in self._sums.items()}
 
     def _evaluate(self, split: HeldOut) -> Evaluation:
         self.model.eval()
-        with torch.no_grad(), autocast(self.trial.precision, self.device):
+        with torch.no_grad(), autocast(self.trial, self.task):
             return self.task.evaluate(self.model, split)
 
     def diagnose(self) -> tuple[LayerDiagnostics, ...]:

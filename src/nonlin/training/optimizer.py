@@ -11,10 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from nonlin.nn import activation_parameters, adam
-from nonlin.nn.torch_internals import adam_step, sgd_step
+from nonlin.nn.derived import working_dtype
+from nonlin.nn.torch_internals import adam_step, multiply_each, sgd_step
 from nonlin.study.recipe import Recipe
+from nonlin.tasks.examples import sent
 
 _EPSILON = 1e-7
+_LATE_STEP = 1e30  # So late that PyTorch corrects for no bias. The rate has the correction in it.
 
 
 class Optimizer:
@@ -37,50 +40,71 @@ class Optimizer:
             moments = {f"{name}.{kind}": torch.zeros_like(parameter) for kind in kinds}
             self._moments[parameter] = list(moments.values())
             self.state |= moments
-        self._step = torch.zeros((), device=next(model.parameters()).device)
+        first = next(model.parameters())
+        self._dtype, self._device = working_dtype(first), first.device
+        self._late_step = torch.full((), _LATE_STEP, dtype=torch.float32, device=first.device)
+
+    def schedule(self, steps: range, total: int) -> Tensor:
+        """For each of these steps (from 0) out of `total`, the settings that `update` takes.
+
+        They are a tensor so that a recorded update can be replayed with another step's.
+        """
+        rows = [[self._settings(step, total, *group) for group in self._groups] for step in steps]
+        return sent(torch.tensor(rows, dtype=self._dtype).numpy(), self._device)
+
+    def _settings(self, step: int, total: int, rate: float, decay: float) -> adam.Step:
+        recipe = self._recipe
+        rate *= recipe.rate_factor(step, total)
+        shrink = 1 - rate * decay if recipe.optimizer == "adamw" else 1.0
+        if recipe.optimizer != "sgd":
+            # Keras differs from PyTorch twice: it adds epsilon before the bias correction, and
+            # computes that correction from betas rounded to float32. This takes Keras's step.
+            rate *= _bias_correction(step + 1, *array("f", (recipe.momentum, recipe.beta2)))
+        return adam.Step(rate, 1 - recipe.momentum, 1 - recipe.beta2, _EPSILON, shrink)
+
+    def step(self, step: int, total: int) -> None:
+        self.update(self.schedule(range(step, step + 1), total)[0])
 
     @torch.no_grad()
-    def step(self, step: int, steps: int) -> None:
-        """Take step number `step` (from 0) of `steps`, and forget the gradients."""
-        factor = self._recipe.rate_factor(step, steps)
-        self._step.fill_(step + 1)
+    def update(self, settings: Tensor) -> None:
+        """Change the weights by their gradients, and forget those."""
         if self._recipe.clip:
             nn.utils.clip_grad_norm_(self._moments, self._recipe.clip)
-        for (rate, decay), group in self._groups.items():
+        for ((_, decay), group), step in zip(self._groups.items(), settings, strict=True):
             if parameters := [parameter for parameter in group if parameter.grad is not None]:
-                self._update(parameters, step + 1, rate * factor, decay)
+                self._update(parameters, step, decay)
             for parameter in parameters:
                 parameter.grad = None
 
-    def _update(self, parameters: list[Tensor], count: int, rate: float, decay: float) -> None:
-        name, momentum, beta_2 = self._recipe.optimizer, self._recipe.momentum, self._recipe.beta2
+    def _update(self, parameters: list[Tensor], step: Tensor, decay: float) -> None:
+        name, momentum = self._recipe.optimizer, self._recipe.momentum
+        rate, *_, shrink = step.unbind()
         if name == "sgd":
             columns = self._columns(parameters)
             sgd_step(parameters, *columns, lr=rate, momentum=momentum, weight_decay=decay)
             return
-        # Keras differs from PyTorch twice: it adds epsilon before the bias correction, and
-        # computes that correction from betas rounded to float32. Both ways here take Keras's step.
-        corrected = rate * _bias_correction(count, *array("f", (momentum, beta_2)))
-        step = adam.Step(corrected, 1 - momentum, 1 - beta_2, _EPSILON, 1 - rate * decay)
+        decay_in_gradient = decay if name == "adam" else 0.0
         others = []
         for weights in parameters:
             mean, square = self._moments[weights]
-            if (name == "adam" and decay) or not adam.try_update(weights, mean, square, step):
+            if decay_in_gradient or not adam.try_update(weights, mean, square, step):
                 others.append(weights)
-        if others:
-            gradients, means, squares = self._columns(others)
-            adam_step(
-                others,
-                gradients,
-                means,
-                squares,
-                self._step,
-                lr=corrected / _bias_correction(count, momentum, beta_2),
-                betas=(momentum, beta_2),
-                eps=_EPSILON / math.sqrt(1 - beta_2**count),
-                weight_decay=decay,
-                decoupled=name == "adamw",
-            )
+        if not others:
+            return
+        if decay and name == "adamw":
+            multiply_each(others, shrink)
+        gradients, means, squares = self._columns(others)
+        adam_step(
+            others,
+            gradients,
+            means,
+            squares,
+            self._late_step,
+            lr=rate,
+            betas=(momentum, self._recipe.beta2),
+            eps=_EPSILON,
+            weight_decay=decay_in_gradient,
+        )
 
     def _columns(self, parameters: list[Tensor]) -> list[Any]:
         """The parameters' gradients, then each of their moments."""

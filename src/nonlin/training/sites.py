@@ -30,7 +30,7 @@ def own_noise(network: nn.Module, seed: int, epoch: int, device: torch.device) -
             running.enter_context(stream)
 
         for site in sites(network).values():
-            if not (_is_formula(site) or isinstance(site.forward, _Compiled)):
+            if not (is_formula(site) or isinstance(site.forward, _Compiled)):
                 hooks.enter_context(site.register_forward_pre_hook(enter))
                 hooks.enter_context(site.register_forward_hook(lambda *_: running.close()))
         yield
@@ -39,11 +39,11 @@ def own_noise(network: nn.Module, seed: int, epoch: int, device: torch.device) -
 def compile_formulas(network: nn.Module) -> None:
     """Have torch.compile fuse each formula into one kernel each way: the fast engine on CUDA."""
     for site in sites(network).values():
-        if _is_formula(site):
+        if is_formula(site):
             site.forward = _Compiled(site)  # type: ignore[method-assign]
 
 
-def _is_formula(site: nn.Module) -> TypeGuard[ActivationModule]:
+def is_formula(site: nn.Module) -> TypeGuard[ActivationModule]:
     return isinstance(site, ActivationModule) and site.fusable and not site.activation.random_slopes
 
 

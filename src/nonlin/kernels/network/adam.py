@@ -1,6 +1,5 @@
 """Adam's update in one pass, with one square root and one division an element."""
 
-from array import array
 from typing import Annotated, NamedTuple
 
 from nonlin.kernels.buffers import Buffer, Reads, Writes
@@ -25,20 +24,20 @@ class Step(NamedTuple):
 
 
 def update(
-    weights: Buffer, gradients: Buffer, means: Buffer, squares: Buffer, size: int, step: Step
+    weights: Buffer, gradients: Buffer, means: Buffer, squares: Buffer, size: int, step: Buffer
 ) -> None:
-    """Change the weights and both moments in place."""
+    """Change the weights and both moments in place. `step` holds the numbers of a `Step`."""
     parts = min(size // PART_SIZE, 16) or 1
-    _update(parts, weights, gradients, means, squares, step=array("f", step), size=size)
+    _update(parts, weights, gradients, means, squares, step=step, size=size)
 
 
 @Kernel
 def _update(
     part: Part,
-    weights: Annotated[Pointer, Writes("size")],
-    gradients: Annotated[Pointer, Reads("size")],
-    means: Annotated[Pointer, Writes("size")],
-    squares: Annotated[Pointer, Writes("size")],
+    weights: Annotated[Pointer, Writes("size", "any")],
+    gradients: Annotated[Pointer, Reads("size", "any")],
+    means: Annotated[Pointer, Writes("size", "any")],
+    squares: Annotated[Pointer, Writes("size", "any")],
     step: Annotated[Pointer, Reads("5")],
     size: Lanes,
 ) -> None:

@@ -21,12 +21,13 @@ def scrambled(position: Any, first_key: Any, second_key: Any) -> Any:
     return (bits ^ (bits >> 15 & 0x1FFFF)) * 0x735A2D97
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mask:
     """One draw of dropout. An element is kept if its hash reaches the threshold."""
 
     rate: float = 0.0
-    keys: tuple[int, int] = (0, 0)
+    words: Buffer = None
+    """Four int32s: the `header`, then the two keys of the hash. None keeps every element."""
 
     @property
     def threshold(self) -> int:
@@ -36,9 +37,13 @@ class Mask:
     def scale(self) -> float:
         return 1 / (1 - self.rate) if self.rate < 1 else 0.0
 
+    @property
+    def header(self) -> tuple[int, ...]:
+        return struct.unpack("2i", struct.pack("fi", self.scale, self.threshold))
+
     def packed(self) -> Buffer:
         """The form in which `factors` reads it."""
-        return array("i", struct.pack("f3i", self.scale, self.threshold, *self.keys))
+        return array("i", (*self.header, 0, 0)) if self.words is None else self.words
 
     def apply(self, x: Buffer, out: Buffer, size: int) -> None:
         _apply(size // _PART_SIZE or 1, x=x, out=out, mask=self.packed(), size=size)

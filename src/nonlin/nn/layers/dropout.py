@@ -35,8 +35,10 @@ class Dropout(nn.Dropout):
         """The next mask. It takes two random numbers, however large the tensor."""
         if not (self.training and self.p):
             return Mask()
-        first, second = torch.randint(-(2**31), 2**31, (2,), device="cpu").tolist()
-        return Mask(self.p, (first, second))
+        # The keys stay in a tensor, so that a recorded step draws new ones when it is replayed.
+        words = torch.tensor([*Mask(self.p).header, 0, 0], dtype=torch.int32, device="cpu")
+        words[2:] = torch.randint(-(2**31), 2**31, (2,), device="cpu")
+        return Mask(self.p, words)
 
 
 _FORWARD = Dropout.forward.__code__
@@ -45,7 +47,7 @@ _FORWARD = Dropout.forward.__code__
 def masked(x: Tensor, mask: Mask) -> Tensor:
     """Apply a mask in stock operations. Images' elements are numbered channels-last."""
     positions = torch.arange(x.numel(), dtype=torch.int32, device=x.device)
-    kept: Tensor = scrambled(positions, *mask.keys) >= mask.threshold
+    kept: Tensor = scrambled(positions, *mask.packed()[2:]) >= mask.threshold
     kept = kept.view(x.movedim(1, -1).shape).movedim(-1, 1) if x.ndim == 4 else kept.view(x.shape)
     return (x * (kept.to(working_dtype(x)) * mask.scale)).to(x.dtype)
 
