@@ -107,6 +107,7 @@ TWINS = {
     "dropout": ((2, 5, 3, 7), lambda: (layers.Dropout(0.25), Masked(0.25))),
     "linear": ((17, 1024), lambda: both("Linear", 1024, 128)),
     "linear on tokens": ((5, 27, 128), lambda: both("Linear", 128, 128, bias=False)),
+    "linear of odd widths": ((70, 131), lambda: both("Linear", 131, 117)),
     "batch norm": ((33, 16, 17, 15), lambda: both("BatchNorm2d", 16)),
     "first convolution": ((2, 3, 7, 6), lambda: both("Conv2d", 3, 16, 3, padding=1, bias=False)),
     "convolution": ((3, 16, 7, 6), lambda: both("Conv2d", 16, 16, 3, padding=1)),

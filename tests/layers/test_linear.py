@@ -26,6 +26,16 @@ def test_gradients_that_dropout_thinned_match_stock(inputs, outputs, rows, kept)
     assert_matches_stock(Linear(inputs, outputs), x, upstream, "_Dense")
 
 
+@pytest.mark.parametrize(
+    ("rows", "inputs", "outputs"),
+    [(515, 2, 130), (300, 257, 1), (530, 131, 3), (49, 341, 682), (9, 530, 263), (4100, 1, 1)],
+)
+def test_thin_and_odd_layers_match_stock(rows, inputs, outputs):
+    torch.manual_seed(0)
+    x = torch.randn(rows, inputs, requires_grad=True)
+    assert_matches_stock(Linear(inputs, outputs), x, torch.randn(rows, outputs), "_Dense")
+
+
 def test_many_tokens_and_strided_inputs():
     torch.manual_seed(0)
     x = torch.randn(65, 61, 64).transpose(0, 1).requires_grad_()

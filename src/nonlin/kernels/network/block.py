@@ -1,8 +1,8 @@
 """A block of a matrix product, held in registers while it is summed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from nonlin.kernels.vector.flow import Index, Variable
+from nonlin.kernels.vector.flow import Index, Variable, index, loop
 from nonlin.kernels.vector.lanes import Lanes, fma, spread
 from nonlin.kernels.vector.machine import FLOAT32_LANES, REGISTERS
 from nonlin.kernels.vector.memory import Pointer
@@ -29,15 +29,31 @@ def largest_divisor(total: int, at_most: int) -> int:
     return max(divisor for divisor in range(1, max(at_most, 1) + 1) if total % divisor == 0)
 
 
-class Block:
-    """Sums for some rows, each `columns` wide. They start at zero, or from rows in memory."""
+def unrolled(count: Index) -> Iterator[Lanes]:
+    """`loop(0, count)`, four turns at a time where a block is too small to hide the counting."""
+    turns = 4 if REGISTERS == 16 else 1
+    whole = index(count) // turns * turns
+    for first in loop(0, whole, turns):
+        yield from (first + turn for turn in range(turns))
+    if turns > 1:
+        yield from loop(whole, count)
 
-    def __init__(self, start: int | Sequence[Pointer], columns: int) -> None:
+
+class Block:
+    """Sums for some rows, each `columns` wide. They start at zero, or from rows in memory.
+
+    With `existing`, only so many of each row's columns are read at the start, and stored.
+    """
+
+    def __init__(
+        self, start: int | Sequence[Pointer], columns: int, existing: Index | None = None
+    ) -> None:
         self._offsets = range(0, columns, WIDTH)
+        self._counts = {at: None if existing is None else existing - at for at in self._offsets}
         self._sums = (
             [[Variable(ZERO) for _ in self._offsets] for _ in range(start)]
             if isinstance(start, int)
-            else [[Variable((row + offset).load()) for offset in self._offsets] for row in start]
+            else [[Variable((row + at).load(n)) for at, n in self._counts.items()] for row in start]
         )
 
     def add_product(
@@ -65,4 +81,4 @@ class Block:
     def store(self, rows: Sequence[Pointer]) -> None:
         for sums, row in zip(self._sums, rows, strict=True):
             for total, offset in zip(sums, self._offsets, strict=True):
-                (row + offset).store(total.value)
+                (row + offset).store(total.value, self._counts[offset])

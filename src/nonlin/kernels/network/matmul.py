@@ -1,21 +1,52 @@
-"""Matrix products for dense layers, with the same result on any number of threads."""
+"""Matrix products of any size, for dense layers.
 
-from typing import Annotated
+One part sums each element, in the order of the depth. So the split changes no result, and a
+single thread need not copy the right matrix once for each part.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated, NamedTuple
 
 from nonlin.kernels.buffers import Buffer, Reads, Writes
 from nonlin.kernels.jit import Kernel, Part
-from nonlin.kernels.network.block import Block, block_shape, parts_for
+from nonlin.kernels.network.block import WIDTH, Block, block_shape, parts_for, unrolled
 from nonlin.kernels.network.panels import LINE, Panels
-from nonlin.kernels.vector.flow import loop, when
+from nonlin.kernels.threads import thread_count
+from nonlin.kernels.vector.flow import Index, index, loop, when
 from nonlin.kernels.vector.lanes import Lanes, lesser, where
+from nonlin.kernels.vector.machine import CHANNEL_MULTIPLE, REGISTERS
 from nonlin.kernels.vector.memory import Pointer, scratch
 
-_ROWS, _DEPTH = 384, 256  # the piece of the left matrix that stays in the second-level cache
+_KEPT = 1 << 16  # elements of the right matrix, where they are what stays in the cache
+_STRIP = 48  # rows of a transposed left matrix that are copied at once: whole lines and blocks
 
 
-def summands(rows: int, columns: int, depth: int) -> int:
-    """How many partial results `multiply` writes: several, if it shares out the depth."""
-    return _parts(rows, columns, depth) if depth > max(rows, columns) else 1
+class _Blocking(NamedTuple):
+    height: int
+    width: int
+    """These two are the block in registers. The rest are the piece in the second-level cache."""
+    rows: int
+    depth: int
+    columns: int
+
+    @property
+    def keeps_right(self) -> bool:
+        return self.columns > self.width
+
+
+def _blocking(columns: int, left_transposed: bool) -> _Blocking:
+    """With AVX-512, a piece of the left matrix stays in the cache while panels pass it.
+
+    Narrower panels would each use a single line of the output's rows. So many of them stay, and
+    the left matrix passes once, a few rows at a time.
+    """
+    if columns % CHANNEL_MULTIPLE:
+        columns = min(-(-columns // WIDTH), REGISTERS // 8) * WIDTH
+    height, width = block_shape(columns)
+    if WIDTH == LINE:
+        return _Blocking(height, width, 384, 256, width)
+    depth = 128 if left_transposed else 256
+    return _Blocking(height, width, 1 << 40, depth, _KEPT // depth)
 
 
 def multiply(
@@ -30,14 +61,9 @@ def multiply(
     left_transposed: bool,
     right_transposed: bool,
 ) -> None:
-    """Write matrices that sum to left · right + bias to `out`: [summands, rows, columns].
-
-    The columns must fill whole vectors, and so must the depth if `right` is stored transposed.
-    """
-    sizes = [rows, columns, depth]
-    row_step, depth_step = (1, rows) if left_transposed else (depth, 1)
+    """Write left · right + bias to `out`."""
     _multiply(
-        _parts(*sizes),
+        min(parts_for(rows * columns * depth, max(rows, columns) // 32), thread_count()),
         left=left,
         right=right,
         bias=bias,
@@ -45,17 +71,11 @@ def multiply(
         rows=rows,
         columns=columns,
         depth=depth,
-        row_step=row_step,
-        depth_step=depth_step,
-        shared_axis=sizes.index(max(sizes)),
         has_bias=bias is not None,
-        shape=block_shape(columns),
+        blocking=_blocking(columns, left_transposed),
+        left_transposed=left_transposed,
         right_transposed=right_transposed,
     )
-
-
-def _parts(rows: int, columns: int, depth: int) -> int:
-    return parts_for(rows * columns * depth, min(max(rows, columns, depth) // 64, 8))
 
 
 @Kernel
@@ -64,53 +84,73 @@ def _multiply(
     left: Annotated[Pointer, Reads("rows, depth")],
     right: Annotated[Pointer, Reads("depth, columns")],
     bias: Annotated[Pointer, Reads("has_bias, columns")],
-    out: Annotated[Pointer, Writes("parts if shared_axis == 2 else 1, rows, columns")],
+    out: Annotated[Pointer, Writes("rows, columns")],
     rows: Lanes,
     columns: Lanes,
     depth: Lanes,
-    row_step: Lanes,
-    depth_step: Lanes,
-    shared_axis: Lanes,
     has_bias: Lanes,
     *,
-    shape: tuple[int, int],
+    blocking: _Blocking,
+    left_transposed: bool,
     right_transposed: bool,
 ) -> None:
-    height, width = shape
-    by_row, by_column, by_depth = (
-        Part(where(shared_axis == axis, part.number, 0), where(shared_axis == axis, part.of, 1))
-        for axis in range(3)
+    height, width = blocking.height, blocking.width
+    by_row, by_column = (
+        Part(where(is_shared, part.number, 0), where(is_shared, part.of, 1))
+        for is_shared in (rows >= columns, rows < columns)
     )
     first_row, row_stop = by_row.range(rows, height)
     first_column, column_stop = by_column.range(columns, width)
-    first_k, k_stop = by_depth.range(depth, LINE)
-    out += by_depth.number * rows * columns
     panels = Panels(right, columns, depth, width, right_transposed)
+    pitch = blocking.depth + 1  # so that the panels start in different sets of the cache
 
-    with scratch(_DEPTH * width) as panel, scratch(width, zeroed=True) as zeros:
-        for top in loop(first_row, row_stop, _ROWS):
-            bottom = lesser(top + _ROWS, row_stop)
-            for k in loop(first_k, k_stop, _DEPTH):
-                count = lesser(k_stop - k, _DEPTH)
-                for column in loop(first_column, column_stop, width):
-                    panels.pack(k, count, column, panel)
-                    is_last = column + width >= column_stop
-                    next_k = where(is_last, k + _DEPTH, k)
-                    next_column = where(is_last, first_column, column + width)
-                    start = (bias + column).only_if((k == 0) & (has_bias != 0), zeros)
+    with (
+        scratch(pitch * blocking.columns) as packed,
+        scratch(blocking.depth * _STRIP) as strip,
+        scratch(width, zeroed=True) as zeros,
+    ):
+        for top, bottom in _pieces(first_row, row_stop, blocking.rows):
+            for k, k_stop in _pieces(index(0), depth, blocking.depth):
+                count = k_stop - k
+                for first, stop in _pieces(first_column, column_stop, blocking.columns):
+                    panels.pack(k, count, first, stop, packed, pitch)
                     for row in loop(top, bottom, height):
-                        share = Part((row - top) // height, (bottom - top - 1) // height + 1)
-                        panels.prefetch(next_k, count, next_column, share)
                         # Past the last row, the block repeats it.
                         lines = [lesser(row + i, bottom - 1) for i in range(height)]
-                        targets = [out + line * columns + column for line in lines]
-                        for target in targets:
-                            (target + width).prefetch(width)
-                        block = Block([t.only_if(k > first_k, start) for t in targets], width)
-                        sources = [left + line * row_step + k * depth_step for line in lines]
-                        with when(is_last & (depth_step == 1)):
-                            for source in sources:
-                                for offset in loop(0, _DEPTH, LINE):
-                                    (source + _DEPTH + offset).prefetch()
-                        block.add_product(sources, depth_step, panel, width, loop(0, count))
-                        block.store(targets)
+                        step: Index = 1
+                        if not left_transposed:
+                            sources = [left + line * depth + k for line in lines]
+                        elif blocking.keeps_right:
+                            start = row - (row - top) % _STRIP
+                            with when(row == start):
+                                strips = Panels(left, rows, depth, _STRIP, False)
+                                strips.pack(k, count, row, row + 1, strip)
+                            sources, step = [strip + (line - start) for line in lines], _STRIP
+                        else:
+                            sources, step = [left + line + k * rows for line in lines], rows
+                        for column in loop(first, stop, width):
+                            targets = [out + line * columns + column for line in lines]
+                            if not blocking.keeps_right:
+                                is_last = stop == column_stop
+                                panels.prefetch(
+                                    where(is_last, k_stop, k),
+                                    count,
+                                    where(is_last, first_column, stop),
+                                    Part((row - top) // height, (bottom - top - 1) // height + 1),
+                                )
+                                for target in targets:
+                                    (target + width).prefetch(width)
+                                with when(is_last & (index(step) == 1)):
+                                    for source in sources:
+                                        (source + blocking.depth).prefetch(blocking.depth)
+                            initial = (bias + column).only_if(has_bias != 0, zeros)
+                            starts = [target.only_if(k > 0, initial) for target in targets]
+                            block = Block(starts, width, columns - column)
+                            panel = packed + (column - first) * pitch
+                            block.add_product(sources, step, panel, width, unrolled(count))
+                            block.store(targets)
+
+
+def _pieces(start: Lanes, stop: Lanes, size: int) -> Iterator[tuple[Lanes, Lanes]]:
+    for first in loop(start, stop, size):
+        yield first, lesser(first + size, stop)

@@ -22,7 +22,8 @@ _VECTORS = 8  # enough independent sums to keep the multipliers busy
 
 def suits(rows: int, columns: int, depth: int) -> bool:
     """Whether the left matrix stays in the cache, and the right one is wide."""
-    return rows * depth <= 1 << 16 and columns > max(rows, depth) and _width(columns) > 6 * WIDTH
+    is_wide = columns > max(rows, depth) and columns % WIDTH == 0 and _width(columns) > 6 * WIDTH
+    return rows * depth <= 1 << 16 and is_wide
 
 
 def multiply(left: Buffer, right: Buffer, out: Buffer, rows: int, columns: int, depth: int) -> None:
@@ -51,7 +52,7 @@ def _multiply(
         for column in loop(*part.range(columns, width), width):
             for k in loop(0, depth, _DEPTH):
                 count, is_last = lesser(depth - k, _DEPTH), k + _DEPTH >= depth
-                panels.pack(k, count, column, panel)
+                panels.pack(k, count, column, column + width, panel)
                 next_k = where(is_last, 0, k + _DEPTH)
                 next_column = where(is_last, column + width, column)
                 for row in loop(0, rows):

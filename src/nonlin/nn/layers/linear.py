@@ -6,17 +6,17 @@ import numpy as np
 from torch import Tensor, nn
 
 from nonlin.kernels.network import matmul, matmul_sparse
-from nonlin.kernels.vector.machine import CHANNEL_MULTIPLE
 from nonlin.nn.kernel_gate import uses_float32_kernels
 from nonlin.nn.layers.stock import as_stock
 from nonlin.nn.operation import Gradients, Operation
 
 _FEWEST_ROWS = 8  # with fewer, copying the weights into panels does not pay
-_LEAST_WORK = 1 << 21
+_LEAST_WORK = 1 << 20
+_THIN = 16  # a layer with fewer features takes PyTorch about as long
 
 
 class Linear(nn.Linear):
-    """`torch.nn.Linear`, in the kernels when both feature counts are multiples of 16."""
+    """`torch.nn.Linear`, in the kernels unless its product is small."""
 
     def forward(self, x: Tensor) -> Tensor:
         weight, bias = self.weight, self.bias
@@ -38,9 +38,8 @@ def _suits(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
     outputs, inputs = weight.shape
     return (
         x.shape[-1:] == (inputs,)
-        and inputs % CHANNEL_MULTIPLE == outputs % CHANNEL_MULTIPLE == 0
         and x.numel() >= _FEWEST_ROWS * inputs
-        and x.numel() * outputs >= _LEAST_WORK
+        and x.numel() // inputs * max(inputs, _THIN) * max(outputs, _THIN) >= _LEAST_WORK
         and (bias is None or bias.shape == (outputs,))
     )
 
@@ -104,16 +103,16 @@ def _product(
     left_transposed: bool = False,
     right_transposed: bool = False,
 ) -> Tensor:
-    sizes = left.numel() // depth, shape[-1], depth
-    summands = matmul.summands(*sizes)
-    out = left.new_empty(shape if summands == 1 else (summands, *shape))
+    out = left.new_empty(shape)
     matmul.multiply(
         left,
         right,
         bias,
         out,
-        *sizes,
+        left.numel() // depth,
+        shape[-1],
+        depth,
         left_transposed=left_transposed,
         right_transposed=right_transposed,
     )
-    return out if summands == 1 else out.sum(0)
+    return out
