@@ -84,6 +84,12 @@ TARGETS = {
         "nonlin.kernels.activation.redo",
         "x.like({})",
     ),
+    "triton": Target(
+        {"card": "from nonlin.kernels.card import functions as card"},
+        "nonlin.kernels.card.functions",
+        "card.full_like(x, {})",
+        ("max", "min", "pow", "where"),
+    ),
 }
 _RESERVED = {
     "math",
@@ -121,7 +127,8 @@ class Writer:
             slower = f"_{name}_{index}"
             definitions.append(self.function(slower, rescue.tree))
             rare = ", is_rare=True" * (rescue.is_rare and self._target == "torch")
-            codes[index] = f"redo({codes[index]}, {is_needed}, {slower}, {inputs}{rare})"
+            given = f"({inputs},)" if self._target == "triton" else inputs
+            codes[index] = f"redo({codes[index]}, {is_needed}, {slower}, {given}{rare})"
         returned = ", ".join(codes[: len(results)]) + "," * (as_tuple and len(results) == 1)
         lines = "\n    ".join([*steps, f"return {returned}"])
         return "\n\n\n".join([*definitions, f"def {name}({inputs}):\n    {lines}"])

@@ -57,6 +57,7 @@ LIBRARIES = {
     "keras": "ops",
     "scalar": "scalars",
     "lanes": "lanes",
+    "triton": "card",
 }
 
 _ARITHMETIC = (

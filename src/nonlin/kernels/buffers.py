@@ -88,12 +88,12 @@ class Writes(Needs):
 
 
 def has_memory(tensor: Buffer) -> bool:
-    """Whether a tensor's values lie in the CPU's memory.
+    """Whether a tensor's values lie in the CPU's memory."""
+    return tensor.is_cpu and has_storage(tensor)  # type: ignore[no-any-return]
 
-    PyTorch has tensors that only stand for zeros, and others whose storage was freed.
-    """
-    if not tensor.is_cpu:
-        return False
+
+def has_storage(tensor: Buffer) -> bool:
+    """PyTorch has tensors that only stand for zeros, and others whose storage was freed."""
     try:
         storage_address = tensor.data_ptr() - tensor.storage_offset() * tensor.itemsize
     except RuntimeError:

@@ -1,0 +1,1 @@
+"""A formula as Triton kernels, for CUDA cards."""
