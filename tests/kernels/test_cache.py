@@ -3,6 +3,7 @@
 import gc
 import os
 import weakref
+from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
@@ -29,15 +30,8 @@ def run(number):
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("NONLIN_CACHE", str(tmp_path))
+    monkeypatch.setattr(disk_cache, "_unstored", OrderedDict())
     return tmp_path / "kernels"
-
-
-@pytest.fixture
-def compiled(monkeypatch):
-    """Gains an item at each compilation."""
-    calls, generate = [], machine_code.generate
-    monkeypatch.setattr(machine_code, "generate", lambda body: calls.append(body) or generate(body))
-    return calls
 
 
 def test_a_kernel_is_compiled_once(folder, compiled):
@@ -88,10 +82,10 @@ def test_a_read_only_cache_is_still_read(folder, compiled, monkeypatch):
     assert run(8) == 8
 
 
-def test_kernels_run_without_a_cache_folder(tmp_path, monkeypatch):
+def test_kernels_run_without_a_cache_folder(folder, compiled, tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("NONLIN_CACHE", str(tmp_path / "file" / "cache"))
-    assert run(7) == 7
+    assert (run(7), run(7), len(compiled)) == (7, 7, 1)
 
 
 def test_the_disk_keeps_only_the_most_recently_used(folder, compiled, monkeypatch):
@@ -107,8 +101,8 @@ def test_the_disk_keeps_only_the_most_recently_used(folder, compiled, monkeypatc
 def test_machine_code_is_freed_when_too_many_kernels_are_loaded(folder, monkeypatch):
     engines, load = weakref.WeakSet(), machine_code.load
 
-    def noting_engine(code):
-        function = load(code)
+    def noting_engine(*arguments):
+        function = load(*arguments)
         engines.add(function.owner[0])
         return function
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nonlin.formula.evaluation import compute, expand
+from nonlin.formula.lifting import Lifter, with_signs_in_numbers
 from nonlin.formula.operators import LIBRARIES, OPERATORS
 from nonlin.formula.printing import Binding, Printed, call, choice, infix, literal
 from nonlin.formula.rewriting import decided
@@ -108,6 +109,9 @@ class Writer:
 
     def __init__(self, target: str, dtype: str, learned: Sequence[str]) -> None:
         self._target, self._dtype = target, dtype
+        self._lift = Lifter()
+        self.numbers = self._lift.numbers
+        """What `lanes.number` stands for. Source for the other targets holds its own numbers."""
         self.identifiers = {"x": "x"}
         for name in learned:
             identifier = name
@@ -143,7 +147,7 @@ class Writer:
 
     def statements(self, *results: Node) -> tuple[list[str], list[str]]:
         """Assignments, and then an expression for each result."""
-        results = tuple(substitute(result, {}, self._lowered) for result in results)
+        results = tuple(self._prepared(results))
         uses = Counter([*results, *(arg for node in walk(*results) for arg in node.args)])
         names, lines = self._fresh_names(), []
         written: dict[Node, Printed] = {}
@@ -155,6 +159,12 @@ class Writer:
                 code = Printed(name)
             written[node] = code
         return lines, [written[result].text for result in results]
+
+    def _prepared(self, roots: Sequence[Node]) -> list[Node]:
+        is_compiled = self._target == "lanes"
+        roots = with_signs_in_numbers(roots) if is_compiled else roots
+        lowered = [substitute(root, {}, self._lowered) for root in roots]
+        return self._lift(lowered) if is_compiled else lowered
 
     def _fresh_names(self) -> Iterator[str]:
         return (f"t{i}" for i in count(1) if f"t{i}" not in self.identifiers)
@@ -183,6 +193,8 @@ class Writer:
         return apply(op, *args)
 
     def _write(self, node: Node, args: Sequence[Printed]) -> Printed:
+        if node.name.startswith("#"):
+            return Printed(f"lanes.number(x, {node.name[1:]})")
         if node.op == "symbol":
             return Printed(self.identifiers[node.name])
         if node.is_number:

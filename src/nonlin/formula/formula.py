@@ -76,17 +76,21 @@ class Formula:
     def source(self, target: str, dtype: str = "float32") -> str:
         """Python source that defines the `Functions` for one of `codegen.TARGETS`."""
         if (target, dtype) not in self._sources:
-            value, slope = self.computation(dtype), self.derivative().computation(dtype)
-            partials = [
-                self.derivative(p.name).computation(dtype, keep_nan=False) for p in self.learned
-            ]
             writer = Writer(target, dtype, [parameter.name for parameter in self.learned])
-            self._sources[target, dtype] = writer.module(
-                writer.function("value", value),
-                writer.function("slope", slope),
-                writer.function("gradients", slope, *partials, as_tuple=True),
-            )
+            self._sources[target, dtype] = writer.module(*self.definitions(writer, dtype))
         return self._sources[target, dtype]
+
+    def definitions(self, writer: Writer, dtype: str) -> list[str]:
+        """The source of each of the `Functions`."""
+        value, slope = self.computation(dtype), self.derivative().computation(dtype)
+        partials = [
+            self.derivative(p.name).computation(dtype, keep_nan=False) for p in self.learned
+        ]
+        return [
+            writer.function("value", value),
+            writer.function("slope", slope),
+            writer.function("gradients", slope, *partials, as_tuple=True),
+        ]
 
     def functions(self, target: str, dtype: str = "float32") -> Functions:
         if (target, dtype) not in self._functions:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -23,11 +23,11 @@ def limits_at(root: Node, point: Node, side: int, values: Mapping[str, float]) -
 
 
 def limit_at_infinity(root: Node, sign: int, values: Mapping[str, float]) -> float:
-    return _limits(root, values, lambda at, distance: sign / distance)[root]
+    return _limits(root, values, lambda at, distance: sign / distance, only_root=True)[root]
 
 
 def _limits(
-    root: Node, values: Mapping[str, float], position: Callable[..., Any]
+    root: Node, values: Mapping[str, float], position: Callable[..., Any], only_root: bool = False
 ) -> dict[Node, float]:
     def approach(factor: int) -> tuple[dict[Node, float], bool]:
         samples = list(_samples(root, values, position, factor))
@@ -37,6 +37,8 @@ def _limits(
 
     limits, oscillates = approach(1)
     for factor in range(2, 7) if oscillates else ():  # three samples of a wave may rise by chance
+        if only_root and math.isnan(limits[root]):
+            break
         others, _ = approach(factor)
         limits = {
             node: limit if math.isclose(limit, others[node]) else math.nan
@@ -82,6 +84,8 @@ class _Arithmetic:
         mp.dps = digits
         self._functions = {name: getattr(mp, name) for name in _IN_MPMATH.split()}
         self._functions |= {"pi": lambda: +mp.pi, "pow": self._power, "div": mp.fdiv}
+        # A formula's derivatives need the same exponentials and sines at the same points.
+        self._compute = lru_cache(maxsize=2048)(self._compute_anew)
 
     def number(self, value: float) -> Any:
         return self._mp.mpf(repr(value))  # 0.1 means a tenth
@@ -92,10 +96,10 @@ class _Arithmetic:
             if node.op in ("number", "symbol"):
                 known[node] = symbols[node.name] if node.name else self.number(node.value)
             else:
-                known[node] = self._compute(node.op, [known[arg] for arg in node.args])
+                known[node] = self._compute(node.op, *(known[arg] for arg in node.args))
         return known
 
-    def _compute(self, op: str, args: Sequence[Any]) -> Any:
+    def _compute_anew(self, op: str, *args: Any) -> Any:
         mp, operator = self._mp, OPERATORS[op]
         if op not in self._functions and operator.definition:
             names = "uvw" if operator.arity else [f"u{i}" for i in range(len(args))]

@@ -5,6 +5,7 @@ Each file starts with a checksum of its key and its code, so a damaged one is ne
 
 import hashlib
 import os
+from collections import OrderedDict
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from nonlin.files import cache_folder, replacing
 MOST_FILES = 2000
 _CHECKSUM_BYTES = 32
 _CACHE_ERRORS = OSError, RuntimeError  # the second if the user has no home folder
+_MOST_UNSTORED = 256
+
+_unstored: OrderedDict[str, bytes] = OrderedDict()  # what no folder would take
 
 
 def read(key: str) -> bytes | None:
@@ -21,7 +25,7 @@ def read(key: str) -> bytes | None:
         path = _path(key)
         stored = path.read_bytes()
     except _CACHE_ERRORS:
-        return None
+        return _unstored.get(key)
     checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
     if checksum != _checksum(key, code):
         return None
@@ -32,13 +36,20 @@ def read(key: str) -> bytes | None:
 
 def write(key: str, code: bytes) -> None:
     """Store the code if possible, and remove the least recently used beyond `MOST_FILES`."""
-    with suppress(*_CACHE_ERRORS):
+    try:
         path = _path(key)
         with replacing(path) as scratch:
             scratch.write_bytes(_checksum(key, code) + code)
-        files = list(path.parent.glob(f"*{path.suffix}"))
-        if len(files) > MOST_FILES:
-            files.sort(key=lambda file: file.stat().st_mtime_ns)
+    except _CACHE_ERRORS:
+        _unstored[key] = code
+        if len(_unstored) > _MOST_UNSTORED:
+            _unstored.popitem(last=False)
+        return
+    with suppress(OSError):
+        with os.scandir(path.parent) as entries:  # several times as quick as a glob
+            names = [entry.name for entry in entries if entry.name.endswith(path.suffix)]
+        if len(names) > MOST_FILES:
+            files = sorted(map(path.with_name, names), key=lambda file: file.stat().st_mtime_ns)
             for file in files[: -MOST_FILES * 9 // 10]:  # a tenth more, so as to sort seldom
                 file.unlink(missing_ok=True)
 

@@ -1,35 +1,23 @@
 """`Kernel`: a Python body that is compiled on first use, and called with checked buffers."""
 
-import hashlib
 import inspect
-import sys
-import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
-from pathlib import Path
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, get_args
 
-import llvmlite
-
-from nonlin.kernels import disk_cache, machine_code
 from nonlin.kernels.buffers import Buffer, Needs
+from nonlin.kernels.loading import machine_function
 from nonlin.kernels.threads import claimed_parts, new_job, run
 from nonlin.kernels.vector.flow import Index
 from nonlin.kernels.vector.lanes import Lanes, lesser
-from nonlin.kernels.vector.machine import FEATURES, PROCESSOR, TRIPLE
+from nonlin.kernels.vector.linking import Linked
 from nonlin.kernels.vector.memory import Pointer
 
 MOST_LOADED = 256
 
-_seconds_compiling = 0.0
 _report: "Callable[[KernelCall], None] | None" = None
-
-
-def seconds_compiling() -> float:
-    """The time that this process has spent compiling kernels or loading them."""
-    return _seconds_compiling
 
 
 @dataclass(frozen=True)
@@ -128,19 +116,12 @@ class Kernel:
 
     def load(self, values: tuple[Hashable, ...]) -> tuple[Callable[[int], None], list[str]]:
         """The machine code for these values of the constants, and the dtype of each buffer."""
-        global _seconds_compiling
-        started = time.perf_counter()
         constants = dict(zip(self._constants, values, strict=True))
         known = {"dtype": "float32", **constants}
         dtypes = [str(known.get(needs.dtype, needs.dtype)) for needs in self._buffers.values()]
-        key = repr((_compiler_digest(), self._body.__module__, self._body.__qualname__, constants))
-        if (code := disk_cache.read(key)) is None:
-            with _subnormals_kept():
-                code = machine_code.generate(partial(self._write, constants, dtypes))
-            disk_cache.write(key, code)
-        function = machine_code.load(code)
-        _seconds_compiling += time.perf_counter() - started
-        return function, dtypes
+        identity = self._body.__module__, self._body.__qualname__, constants
+        (link,) = [one for one in values if isinstance(one, Linked)] or [Linked()]
+        return machine_function(identity, partial(self._write, constants, dtypes), link), dtypes
 
     def _write(self, constants: dict[str, Any], dtypes: list[str], job: Lanes) -> None:
         names = [*self._buffers, *self._integers]
@@ -153,24 +134,3 @@ class Kernel:
 
 
 _loaded = lru_cache(maxsize=MOST_LOADED)(Kernel.load)
-
-
-@contextmanager
-def _subnormals_kept() -> Iterator[None]:
-    """Suspend PyTorch's flushing of subnormals, which would reach the constants of cached code."""
-    torch = sys.modules.get("torch") if sys.float_info.min / 2 == 0 else None
-    if torch:
-        torch.set_flush_denormal(False)
-    try:
-        yield
-    finally:
-        if torch:
-            torch.set_flush_denormal(True)
-
-
-@cache
-def _compiler_digest() -> str:
-    """Stands for all that decides a kernel's machine code, besides its name and constants."""
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
-    target = repr((llvmlite.__version__, TRIPLE, PROCESSOR, FEATURES))
-    return hashlib.sha256(b"".join([target.encode(), *sources])).hexdigest()

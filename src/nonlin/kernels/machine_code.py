@@ -1,7 +1,7 @@
 """From LLVM instructions to machine code, and from machine code to a function to call."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,6 +9,7 @@ from llvmlite import binding as llvm
 from llvmlite import ir
 
 from nonlin.kernels.vector.lanes import ELEMENTS, Lanes, writing_to
+from nonlin.kernels.vector.linking import variables
 from nonlin.kernels.vector.machine import FEATURES, PROCESSOR, TRIPLE
 
 _NAME = "kernel"
@@ -31,13 +32,22 @@ def generate(write_body: Callable[[Lanes], None]) -> bytes:
         return bytes(machine.emit_object(parsed))
 
 
-def load(object_file: bytes) -> Callable[[int], None]:
-    """Return the object file's function. Its memory is freed when the last reference goes."""
+def load(
+    object_file: bytes, numbers: Sequence[float], called: Sequence[Any]
+) -> Callable[[int], None]:
+    """Return the object file's function, linked to these numbers and loaded functions.
+
+    Its memory is freed when the last reference goes.
+    """
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
     engine.finalize_object()
+    addresses = [ctypes.cast(one, ctypes.c_void_p).value or 0 for one in called]
+    for name, value in variables(numbers, addresses).items():
+        if address := engine.get_global_value_address(name):
+            ctypes.memmove(address, value.tobytes(), value.nbytes)
     function = ctypes.CFUNCTYPE(None, ctypes.c_int64)(engine.get_function_address(_NAME))
-    vars(function)["owner"] = engine, object_file
+    vars(function)["owner"] = engine, object_file, called
     return function
 
 

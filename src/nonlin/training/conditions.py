@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from nonlin.kernels.jit import seconds_compiling
+from nonlin.kernels.loading import seconds_compiling
 from nonlin.kernels.vector.machine import MULTIPLIES_BFLOAT16
 from nonlin.nn.execution import execution
 from nonlin.nn.torch_internals import seconds_in_compiler

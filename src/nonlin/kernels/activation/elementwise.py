@@ -108,11 +108,6 @@ def _parts(size: int) -> int:
     return min(size // _PART_SIZE, _MOST_PARTS) or 1
 
 
-def _width(code: Code, table: Pointer) -> int:
-    """Several registers at a time fill each other's waits, unless parameters need them."""
-    return table.width * (1 if code.parameters else 4)
-
-
 def _vectors(
     part: Part,
     table: Pointer,
@@ -138,6 +133,11 @@ def _vectors(
                     staged.add_sums_by_lane(sums + channel, channels, count)
         return
     start, stop = part.range(size, width)
+    if not code.parameters:  # one plain loop, which compiles in half the time
+        staged = StagedFormula(code, table.full)
+        for offset in loop(start, stop, width):
+            yield staged, offset, stop - offset
+        return
     inner = greater(inner, 1)
     for row in loop(start // inner, (stop + inner - 1) // inner):
         channel, row_stop = row % channels, lesser((row + 1) * inner, stop)
@@ -182,7 +182,7 @@ def _forward(
     channels_last: bool,
     gated: bool,
 ) -> None:
-    table = table.cast(working, _width(code, table))
+    table = table.cast(working, code.abreast * table.width)
     x, factor, out = (one.cast(one.dtype, table.width) for one in (x, factor, out))
     vectors = _vectors(part, table, None, size, channels, inner, code, channels_last)
     for staged, at, count in vectors:
@@ -211,7 +211,7 @@ def _backward(
     channels_last: bool,
     gated: bool,
 ) -> None:
-    table = table.cast(working, _width(code, table))
+    table = table.cast(working, code.abreast * table.width)
     x, factor, upstream, out, for_factor = (
         one.cast(one.dtype, table.width) for one in (x, factor, upstream, out, for_factor)
     )

@@ -6,6 +6,7 @@ so σ(x) and σ(−x) cost one exponential and one division between them.
 
 import builtins
 import math
+from collections.abc import Callable
 
 from nonlin.kernels.activation.functions_coefficients import ATAN, COS, ERF, ERFC, NORMAL_TAIL, SIN
 from nonlin.kernels.activation.functions_exp import (
@@ -21,10 +22,11 @@ from nonlin.kernels.activation.functions_exp import expm1 as expm1
 from nonlin.kernels.activation.functions_exp import log as log
 from nonlin.kernels.activation.functions_exp import log1p as log1p
 from nonlin.kernels.activation.functions_exp import pow as pow
-from nonlin.kernels.vector.flow import Variable, when
+from nonlin.kernels.activation.redo import redo
 from nonlin.kernels.vector.lanes import Lanes, Operand, greater, intrinsic, lesser
 from nonlin.kernels.vector.lanes import fma as fma
 from nonlin.kernels.vector.lanes import where as where
+from nonlin.kernels.vector.linking import linked
 
 abs = builtins.abs
 
@@ -38,6 +40,15 @@ _HALF_PI = {
 }
 
 
+class _Number(Lanes):
+    """Lanes that are known not to be NaN."""
+
+
+def number(x: Lanes, position: int) -> Lanes:
+    """One of the formula's numbers, in x's type and width."""
+    return _Number(x.like(linked(x.dtype, position)).ir)
+
+
 def sqrt(x: Lanes) -> Lanes:
     return intrinsic("sqrt", x)
 
@@ -47,16 +58,18 @@ def floor(x: Lanes) -> Lanes:
 
 
 def maximum(a: Operand, b: Operand) -> Lanes:
-    """NaN if either is; one instruction if either is a Python number."""
-    if not isinstance(a, Lanes):
-        return greater(a, b)
-    return where(a != a, a, greater(a, b)) if isinstance(b, Lanes) else greater(b, a)
+    return _extreme(greater, a, b)
 
 
 def minimum(a: Operand, b: Operand) -> Lanes:
-    if not isinstance(a, Lanes):
-        return lesser(a, b)
-    return where(a != a, a, lesser(a, b)) if isinstance(b, Lanes) else lesser(b, a)
+    return _extreme(lesser, a, b)
+
+
+def _extreme(choose: Callable[[Operand, Operand], Lanes], a: Operand, b: Operand) -> Lanes:
+    """NaN if either is; one instruction if either is a number."""
+    if type(a) is not Lanes:
+        return choose(a, b)
+    return where(a != a, a, choose(a, b)) if type(b) is Lanes else choose(b, a)
 
 
 def _with_sign(size: Lanes, x: Lanes) -> Lanes:
@@ -170,8 +183,13 @@ def _wave(x: Lanes, name: str) -> Lanes:
     sine = fma(r * (r * r), polynomial(r * r, SIN), r)
     cosine = fma(r * r, polynomial(r * r, COS), 1)
     size = where((quadrant & 1) == 0, sine, cosine)
-    result = Variable(where((quadrant & 2) == 0, size, -size))
-    huge = abs(x) > largest
-    with when(huge.any() if x.width else huge, likely=False):  # the C library, lane by lane
-        result.value = where(huge, intrinsic(name, x), result.value)
-    return result.value
+    result = where((quadrant & 2) == 0, size, -size)
+    return redo(result, abs(x) > largest, _library_cos if name == "cos" else _library_sin, x)
+
+
+def _library_sin(x: Lanes) -> Lanes:
+    return intrinsic("sin", x)
+
+
+def _library_cos(x: Lanes) -> Lanes:
+    return intrinsic("cos", x)

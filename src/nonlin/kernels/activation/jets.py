@@ -46,8 +46,8 @@ def _parts(shape: tuple[int, ...]) -> int:
 
 def _settings(formula: Formula, shape: tuple[int, ...], curved: int) -> dict[str, object]:
     planes, rows, channels = shape
-    codes = code_of(formula), code_of(formula.derivative().derivative())
-    return {"rows": rows, "channels": channels, "planes": planes, "curved": curved, "codes": codes}
+    code = code_of(formula, higher=True)
+    return {"rows": rows, "channels": channels, "planes": planes, "curved": curved, "code": code}
 
 
 def _vectors(
@@ -61,10 +61,10 @@ def _vectors(
             yield offsets, count, (bias + channel).load(count)
 
 
-def _derivatives(codes: tuple[Code, Code], x: Lanes) -> list[Lanes]:
+def _derivatives(code: Code, x: Lanes) -> list[Lanes]:
     """f and its first three derivatives. The compiler drops those that are not used."""
-    staged = [StagedFormula(code, x.like) for code in codes]
-    return [one.apply(function, x) for one in staged for function in ("value", "slope")]
+    staged = StagedFormula(code, x.like)
+    return [staged.apply(function, x) for function in ("value", "slope", "second", "third")]
 
 
 def _dot(first: list[Lanes], second: list[Lanes]) -> Lanes:
@@ -85,11 +85,11 @@ def _forward(
     *,
     planes: int,
     curved: int,
-    codes: tuple[Code, Code],
+    code: Code,
 ) -> None:
     for offsets, count, shift in _vectors(part, bias, rows, channels, planes):
         x, *slopes, curvature = ((jet + at).load(count) for at in offsets)
-        value, first, second, _ = _derivatives(codes, x + shift)
+        value, first, second, _ = _derivatives(code, x + shift)
         squares = _dot(slopes[:curved], slopes[:curved])
         results = [value, *(first * s for s in slopes), fma(second, squares, first * curvature)]
         for at, result in zip(offsets, results, strict=True):
@@ -108,12 +108,12 @@ def _backward(
     *,
     planes: int,
     curved: int,
-    codes: tuple[Code, Code],
+    code: Code,
 ) -> None:
     for offsets, count, shift in _vectors(part, bias, rows, channels, planes):
         x, *derivatives = ((jet + at).load(count) for at in offsets)
         for_value, *for_derivatives = ((upstream + at).load(count) for at in offsets)
-        _, first, second, third = _derivatives(codes, x + shift)
+        _, first, second, third = _derivatives(code, x + shift)
         bent, for_curvature = derivatives[:curved], for_derivatives[-1]
         for_x = _dot(
             [first, second, third],

@@ -1,27 +1,48 @@
 """A formula inside a kernel: its value, its gradient, and its learned parameters' gradients."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from nonlin.formula import Formula
+from nonlin.formula.codegen import Writer
 from nonlin.formula.rising import never_falls
 from nonlin.kernels.vector.flow import Index, Variable
 from nonlin.kernels.vector.lanes import Lanes, fma, lane_numbers, where
+from nonlin.kernels.vector.linking import Linked
 from nonlin.kernels.vector.memory import Pointer
 
 
-class Code(NamedTuple):
-    """All that a kernel needs to know of a formula, and so all that its cache key holds."""
+@dataclass(frozen=True, eq=False)
+class Code(Linked):
+    """All that a kernel needs to know of a formula. The source has gaps for its numbers."""
 
     source: str
     parameters: int
     never_falls: bool
 
+    @property
+    def abreast(self) -> int:
+        """Several vectors at a time fill each other's waits, unless parameters need the room."""
+        return 1 if self.parameters else 4
+
 
 @lru_cache(maxsize=256)
-def code_of(formula: Formula, dtype: str = "float32") -> Code:
-    return Code(formula.source("lanes", dtype), len(formula.learned), never_falls(formula.stable))
+def code_of(formula: Formula, dtype: str = "float32", *, higher: bool = False) -> Code:
+    """With `higher`, it has the functions "second" and "third" too, for those derivatives."""
+    writer = Writer("lanes", dtype, [parameter.name for parameter in formula.learned])
+    definitions = formula.definitions(writer, dtype)
+    if higher:
+        second = formula.derivative().derivative()
+        for name, derivative in ("second", second), ("third", second.derivative()):
+            definitions.append(writer.function(name, derivative.computation(dtype)))
+    return Code(
+        writer.module(*definitions),
+        len(formula.learned),
+        never_falls(formula.stable),
+        numbers=tuple(writer.numbers),
+    )
 
 
 def backward_code(formula: Formula) -> Code:
@@ -49,7 +70,7 @@ class StagedFormula:
         return cls(code, lambda number: (table + number * channels).load(count))
 
     def apply(self, function: str, x: Lanes) -> Lanes:
-        """Compute "value" or "slope"."""
+        """Compute "value", "slope" or a higher derivative."""
         return x.like(self._functions[function](x, *self._parameters))
 
     def kept(self, x: Lanes) -> Lanes:

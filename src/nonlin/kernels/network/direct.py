@@ -7,6 +7,7 @@ fill whole vectors. Work goes an output row at a time, so the activation finds i
 from collections.abc import Iterator
 from typing import Annotated
 
+from nonlin.kernels.activation.called import CalledCode, activate_rows
 from nonlin.kernels.activation.staged import Code, StagedFormula
 from nonlin.kernels.buffers import Reads, Writes
 from nonlin.kernels.jit import Kernel, Part
@@ -18,7 +19,7 @@ from nonlin.kernels.network.block import (
     block_shape,
     largest_divisor,
 )
-from nonlin.kernels.vector.flow import Variable, loop, when
+from nonlin.kernels.vector.flow import Variable, loop
 from nonlin.kernels.vector.lanes import Lanes, lesser
 from nonlin.kernels.vector.memory import Pointer, scratch
 
@@ -53,7 +54,7 @@ def convolve_and_activate(
     *,
     inputs: int,
     outputs: int,
-    code: Code,
+    code: CalledCode,
 ) -> None:
     """Write the activations to `out` and, if `saving`, what the backward pass needs to `kept`."""
     _, columns = block_shape(outputs)
@@ -73,13 +74,7 @@ def convolve_and_activate(
                     right = filters + i * 3 * inputs * outputs + column
                     block.add_product(left, 1, right, outputs, loop(0, 3 * inputs))
                 block.store([line + place * outputs + column for place in places])
-        for channel in loop(0, outputs, WIDTH):
-            formula = StagedFormula.by_lane(code, table + channel, outputs)
-            for offset in loop(channel, pixels * outputs, outputs):
-                summed = (line + offset).load()
-                (out + at + offset).store(formula.apply("value", summed))
-                with when(saving != 0):
-                    (line + offset).store(formula.kept(summed))
+        activate_rows(line, out + at, table, pixels, outputs, saving)
 
 
 @Kernel

@@ -3,8 +3,9 @@
 Only each window's winner is kept for the backward pass: its slope or input, and its corner.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 from nonlin.kernels.activation.staged import Code, StagedFormula
@@ -30,30 +31,16 @@ class Pooled:
     def write(
         self,
         at: Lanes,
-        window: Sequence[Lanes],
-        formula: StagedFormula,
+        best: Lanes,
+        kept: Callable[[], Lanes],
+        corner: Lanes,
         saving: Lanes,
         count: Index | None = None,
-        *,
-        pool_first: bool = False,
     ) -> None:
-        """Pool one vector. As in PyTorch, the first of equal values wins, and NaN beats all.
-
-        To `pool_first` saves three activations in four, if the formula never falls. Where it is
-        flat, the largest input then wins and not the first.
-        """
-        winner, *others = window
-        best, *values = window if pool_first else [formula.apply("value", x) for x in window]
-        corner = spread(0, "int32", winner.width)
-        for number, (x, value) in enumerate(zip(others, values, strict=True), 1):
-            wins = (value > best) | (value != value)
-            best, winner = where(wins, value, best), where(wins, x, winner)
-            corner = where(wins, number, corner)
-        if pool_first:
-            best = formula.apply("value", winner)
+        """Store one vector of largest values and, if `saving`, what the backward pass needs."""
         (self.values + at).store(best * factors(self.mask, at), count)
         with when(saving != 0):
-            (self.winners + at).store(formula.kept(winner), count)
+            (self.winners + at).store(kept(), count)
             (self.corners.cast("int8", self.values.width) + at).store(corner, count)
 
     def gradient(
@@ -65,6 +52,20 @@ class Pooled:
         return gradient, (self.corners.cast("int8", self.values.width) + at).load(count).astype(
             "int32"
         )
+
+
+def largest(values: Sequence[Lanes], inputs: Sequence[Lanes]) -> tuple[Lanes, Lanes, Lanes]:
+    """A window's largest value, its input and its corner.
+
+    As in PyTorch, the first of equal values wins, and NaN beats all.
+    """
+    best, winner, corner = values[0], inputs[0], spread(0, "int32", values[0].width)
+    for number in range(1, len(values)):
+        value = values[number]
+        wins = (value > best) | (value != value)
+        best, winner = where(wins, value, best), where(wins, inputs[number], winner)
+        corner = where(wins, number, corner)
+    return best, winner, corner
 
 
 def _windows(
@@ -118,7 +119,9 @@ def pool(
     pooled = Pooled(out, winners, corners, mask)
     windows = _windows(part, x, table, None, images, height, width, channels, code)
     for at, window, formula, count in windows:
-        pooled.write(at, [corner.load(count) for corner in window], formula, saving, count)
+        inputs = [corner.load(count) for corner in window]
+        best, winner, corner = largest([formula.apply("value", one) for one in inputs], inputs)
+        pooled.write(at, best, partial(formula.kept, winner), corner, saving, count)
 
 
 @Kernel

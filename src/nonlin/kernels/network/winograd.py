@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated
 
-from nonlin.kernels.activation.staged import Code, StagedFormula
+from nonlin.kernels.activation.called import CalledCode
 from nonlin.kernels.buffers import Reads, Writes
 from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.network.block import WIDTH, Block, block_shape, largest_divisor
-from nonlin.kernels.network.pooling import CORNERS, Pooled
+from nonlin.kernels.network.pooling import Pooled
+from nonlin.kernels.network.tile_pooling import tile_pooling
 from nonlin.kernels.network.winograd_transforms import (
     Square,
     from_products,
@@ -241,7 +242,7 @@ def convolve_and_pool(
     *,
     inputs: int,
     outputs: int,
-    code: Code,
+    code: CalledCode,
 ) -> None:
     """`convolve` without padding, then `pooling.pool`, with nothing stored in between."""
     source, pooled = _Images(x, height, width, inputs), Pooled(out, winners, corners, mask)
@@ -249,16 +250,16 @@ def convolve_and_pool(
     tiling = _Tiling(images, 2 * rows, 2 * columns)
     size, kept = rows * columns * outputs, rows * columns * outputs * saving
     spans = (out, size), (winners, kept), (corners, kept)
-    for tile, products, slot in _convolved(part, source, filters, tiling, outputs, *spans):
-        for channel in loop(0, outputs, WIDTH):
-            square = products.outputs(slot, channel, bias)
-            formula = StagedFormula.by_lane(code, table + channel, outputs)
-            for down, right in CORNERS:
-                row, column = tile.row // 2 + down, tile.column // 2 + right
+    with tile_pooling(code, table, outputs) as pooling:
+        for tile, products, slot in _convolved(part, source, filters, tiling, outputs, *spans):
+            for channel in loop(0, outputs, WIDTH):
+                pooling.take(products.outputs(slot, channel, bias), channel)
+            pooling.activate(saving)
+            for window in loop(0, 4):
+                row, column = tile.row // 2 + window // 2, tile.column // 2 + window % 2
                 with when((row < rows) & (column < columns), likely=True):
-                    at = ((tile.image * rows + row) * columns + column) * outputs + channel
-                    window = [square[2 * down + i][2 * right + j] for i, j in CORNERS]
-                    pooled.write(at, window, formula, saving, pool_first=code.never_falls)
+                    at = ((tile.image * rows + row) * columns + column) * outputs
+                    pooling.write(window, pooled, at, saving)
 
 
 @Kernel

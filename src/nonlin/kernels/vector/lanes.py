@@ -7,7 +7,7 @@ Python numbers take the type of the other operand, and scalars are spread over i
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import reduce
+from functools import cache, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,6 +24,7 @@ ELEMENTS = {
     "float32": ir.FloatType(),
     "float64": ir.DoubleType(),
 }
+_DTYPES = {str(element): name for name, element in ELEMENTS.items()}
 Operand: TypeAlias = "Lanes | float"
 
 _builder: ContextVar[Any] = ContextVar("builder")  # threads may compile at once
@@ -48,6 +49,7 @@ def lanes_of(dtype: str) -> int:
     return VECTOR_BYTES // np.dtype(dtype).itemsize
 
 
+@cache
 def llvm_type(dtype: str, width: int | None) -> Any:
     return ir.VectorType(ELEMENTS[dtype], width) if width else ELEMENTS[dtype]
 
@@ -91,7 +93,7 @@ class Lanes:
         self.ir = value
         self.width: int | None = getattr(value.type, "count", None)
         element = value.type.element if self.width else value.type
-        self.dtype = next(name for name, known in ELEMENTS.items() if known == element)
+        self.dtype = _DTYPES[str(element)]
         self.is_float = self.dtype.startswith("float")
 
     __add__, __radd__ = _binary("fadd", "add"), _binary("fadd", "add", swap=True)
@@ -165,13 +167,27 @@ class Lanes:
 _INT32 = ELEMENTS["int32"]
 
 
+class _Splat(ir.Value):  # type: ignore[misc]
+    """A vector of one number. llvmlite's own constants spell out every lane, which is slow."""
+
+    def __init__(self, vector_type: Any, scalar: Any) -> None:
+        self.type, self._text = vector_type, f"splat ({scalar})"
+
+    def get_reference(self) -> str:
+        return self._text
+
+    def __str__(self) -> str:
+        return f"{self.type} {self._text}"
+
+
 def spread(value: Operand, dtype: str, width: int | None) -> Lanes:
     """Return a number or a scalar as `width` equal lanes of `dtype`."""
     wanted = llvm_type(dtype, width)
     if not isinstance(value, Lanes):
         with np.errstate(over="ignore"):
             number = float(np.array(value, dtype)) if dtype.startswith("float") else int(value)
-        return Lanes(ir.Constant(wanted, [ELEMENTS[dtype](number)] * width if width else number))
+        scalar = ELEMENTS[dtype](number)
+        return Lanes(_Splat(wanted, scalar) if width else scalar)
     value = value.astype(dtype)
     if value.width == width:
         return value

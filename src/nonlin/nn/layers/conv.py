@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from nonlin.formula import Formula, parse
-from nonlin.kernels.activation.staged import backward_code, code_of
+from nonlin.kernels.activation.called import called_code
+from nonlin.kernels.activation.staged import backward_code
 from nonlin.kernels.network import direct, winograd
 from nonlin.kernels.network.block import parts_for
 from nonlin.kernels.network.winograd_transforms import FILTER_TRANSFORM
@@ -154,7 +155,7 @@ class _Direct(Operation):
             width=width,
             inputs=inputs,
             outputs=len(weight),
-            code=code_of(self.formula),
+            code=called_code(self.formula),
         )
         return out, kept
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from nonlin.formula import Formula
+from nonlin.kernels.activation.called import called_code
 from nonlin.kernels.activation.staged import backward_code, code_of
 from nonlin.kernels.network import pooling, sparse, winograd
 from nonlin.kernels.network.block import parts_for
@@ -150,7 +151,7 @@ class _ConvPool(Operation):
             width=width,
             inputs=inputs,
             outputs=outputs,
-            code=code_of(self.formula),
+            code=called_code(self.formula),
         )
         return out, winners, corners
 

@@ -1,0 +1,47 @@
+"""Values that a kernel gets when it is loaded, so that its machine code serves for any of them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numpy.typing import NDArray
+
+from nonlin.kernels.vector.lanes import ELEMENTS, Lanes, builder
+
+
+@dataclass(frozen=True, eq=False)
+class Linked:
+    """A kernel's constant, of which only the `repr` decides the machine code. One to a kernel."""
+
+    numbers: tuple[float, ...] = field(default=(), repr=False, kw_only=True)
+
+    def functions(self) -> Sequence[Callable[[int], None]]:
+        """Loaded machine code that the kernel calls."""
+        return ()
+
+
+def linked(dtype: str, position: int) -> Lanes:
+    """In a kernel: a number as "float32" or "float64", or a function's "int64" address."""
+    module, name = builder().module, _name(dtype, position)
+    if name not in module.globals:
+        ir.GlobalVariable(module, ELEMENTS[dtype], name).initializer = ELEMENTS[dtype](None)
+    value = builder().load(module.globals[name])
+    value.set_metadata("invariant.load", module.add_metadata([]))
+    return Lanes(value)
+
+
+def variables(numbers: Sequence[float], addresses: Sequence[int]) -> dict[str, NDArray[Any]]:
+    """What to write to each variable that `linked` may have made."""
+    rows = {"float32": numbers, "float64": numbers, "int64": addresses}
+    with np.errstate(over="ignore"):
+        return {
+            _name(dtype, position): np.array(value, dtype)
+            for dtype, row in rows.items()
+            for position, value in enumerate(row)
+        }
+
+
+def _name(dtype: str, position: int) -> str:
+    return f"linked_{dtype}_{position}"
