@@ -7,6 +7,7 @@ from nonlin.errors import NonlinError as NonlinError
 from nonlin.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from nonlin.api import bench as bench
     from nonlin.api import compare as compare
     from nonlin.api import load as load
     from nonlin.api import run as run
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 # Loaded on first use, so that `import nonlin` does not wait for PyTorch or Matplotlib.
 _HOMES = {
     "Activation": "catalogue",
+    "bench": "api",
     "compare": "api",
     "encode_rows": "data",
     "get": "catalogue",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 from nonlin.driver.launch import PathLike, launch, python_call
 from nonlin.files import user_path
@@ -11,6 +11,7 @@ from nonlin.paper import paper_tables
 
 if TYPE_CHECKING:
     from nonlin.driver.results import Results
+    from nonlin.suite.scorecard import Leaderboard, Scorecard
 
 
 def compare(
@@ -67,6 +68,33 @@ def run(
     """Run the study in a TOML file. `where` takes `compare`'s workers, device, ray and progress."""
     settings = file_settings(file, out=out, fresh=fresh)
     return launch(settings, python_call("run", file, out=out), paper_tables, **where)
+
+
+@overload
+def bench(activations: None = None, tasks: str | Sequence[str] | None = None) -> Leaderboard: ...
+@overload
+def bench(
+    activations: Any, tasks: str | Sequence[str] | None = None, **options: Any
+) -> Scorecard: ...
+def bench(
+    activations: Any = None, tasks: str | Sequence[str] | None = None, **options: Any
+) -> Scorecard | Leaderboard:
+    """Score activations on the suite, against stored results. With none, give the leaderboard.
+
+    Only what is not stored is trained, and the same call again runs only what is missing.
+
+    Args:
+        activations: As in `compare`.
+        tasks: Some of "images", "text", "table", "field" and "pde". By default, all.
+        options: `seeds` is "auto" to go from five to ten where a verdict is undecided, or a count
+            up to ten. `out` is the results folder, by default `runs/bench`. `fresh`, `workers`,
+            `device`, `ray` and `progress` are as in `compare`.
+    """
+    from nonlin.suite.scoring import bench
+
+    shown = {name: options.get(name) for name in ("seeds", "out")}
+    command = python_call("bench", activations, tasks=tasks, **shown)
+    return bench(activations, tasks, options, command)
 
 
 def load(path: PathLike, *, everything: bool = False) -> Results:

@@ -24,8 +24,15 @@ OnFinished = Callable[[Study, StoredStudy], object]
 class Driver:
     def __init__(self, pool: Pool, *, quiet: bool) -> None:
         self.runner = Runner(pool)
-        self.say = Meter(quiet=quiet).say
+        self._meter = Meter(quiet=quiet)
+        self._said: set[str] = set()
         self._pool, self._quiet = pool, quiet
+
+    def say(self, sentence: str) -> None:
+        """Show a sentence once, though several studies may have it to say."""
+        if sentence not in self._said:
+            self._said.add(sentence)
+            self._meter.say(sentence)
 
     def plan(self, settings: Mapping[str, Any], command: str) -> RunningStudy:
         return RunningStudy(settings, command, self.runner, self.say)
@@ -41,7 +48,9 @@ class Driver:
         `on_finished` is called as each ends, with its folder still locked. `meanwhile` is called
         after each result, for work that is better done beside the trials than after them.
         """
-        meter = Meter(quiet=self._quiet)
+        meter = self._meter = Meter(quiet=self._quiet)
+        data = {key: summary for study in studies for key, summary in study.planned.data.items()}
+        seconds = {key: study.rough_seconds for study in studies for key in study.planned.data}
         batch = _Batch(studies, self.runner, meter, on_finished)
         with explaining(batch.place), ExitStack() as locks:
             for study in studies:
@@ -49,7 +58,7 @@ class Driver:
                 for fingerprint, summary in study.planned.data.items():
                     study.folder.store_data(fingerprint, summary)
             try:
-                with meter.showing({k: v for s in studies for k, v in s.planned.data.items()}):
+                with meter.showing(data, seconds):
                     self.runner.watcher = meter
                     batch.start()
                     for result in self.runner.results():

@@ -12,11 +12,14 @@ class Estimator:
     """Work is counted in examples seen, and speed is measured for each model and data set.
 
     A trial's clock starts at its first report. That leaves out compiling, and the work that
-    a checkpoint saved.
+    a checkpoint saved. An example of one task may cost a thousand of another, so work is counted
+    in `rough_seconds` a trial where those are known. Both mappings are by the data's fingerprint.
     """
 
-    def __init__(self, examples: Mapping[str, int]) -> None:
-        self._examples = examples
+    def __init__(
+        self, examples: Mapping[str, int], rough_seconds: Mapping[str, float] | None = None
+    ) -> None:
+        self._examples, self._rough_seconds = examples, rough_seconds or {}
         self._left: dict[Hashable, float] = defaultdict(float)
         self._done = 0.0
         self._timed_seconds: dict[Hashable, float] = defaultdict(float)
@@ -75,7 +78,9 @@ class Estimator:
         self._done += work
         return work
 
-    def _work(self, trial: Trial) -> int:
+    def _work(self, trial: Trial) -> float:
+        if seconds := self._rough_seconds.get(trial.data_fingerprint):
+            return seconds
         if (recipe := trial.recipe) is None:
             return 1
         if recipe.steps:

@@ -51,9 +51,12 @@ class Meter(Watcher):
         self._reused = self._finished = self._awaiting = 0
 
     @contextmanager
-    def showing(self, data: Mapping[str, DataSummary]) -> Iterator[None]:
+    def showing(
+        self, data: Mapping[str, DataSummary], rough_seconds: Mapping[str, float]
+    ) -> Iterator[None]:
         self._data = data
-        self._estimator = Estimator({key: summary.train_size for key, summary in data.items()})
+        examples = {key: summary.train_size for key, summary in data.items()}
+        self._estimator = Estimator(examples, rough_seconds)
         self._bars.start()
         try:
             yield

@@ -51,6 +51,9 @@ def preview(settings: Mapping[str, Any], pool: Pool) -> Iterator[str]:
 class RunningStudy:
     """Checks and plans a study. Nothing is written until a `Driver` runs it."""
 
+    rough_seconds = 0.0
+    """What a trial takes, if that is known beforehand."""
+
     def __init__(
         self, settings: Mapping[str, Any], command: str, runner: Runner, say: Callable[[str], None]
     ) -> None:

@@ -1,1 +1,1 @@
-"""The measured results of known functions on the suite, which the package holds."""
+"""The suite, the stored results of known functions on it, and where any function stands."""

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nonlin.catalogue import Activation, get
 from nonlin.errors import NonlinError
-from nonlin.nn import ActivationModule, Gated
 from nonlin.planning.grids import check_size, grid, listed
 from nonlin.planning.sweeps import merged
 from nonlin.study.trial import call_text, contender_spec
-from nonlin.usercode.identity import code_identity
-from nonlin.usercode.packing import Packed, pack
 from nonlin.usercode.references import read_values
+
+if TYPE_CHECKING:
+    from nonlin.usercode.packing import Packed
 
 GATED_NAMES = {"swiglu": "silu", "geglu": "gelu", "reglu": "relu", "glu": "sigmoid"}
 
@@ -32,7 +32,7 @@ class StudyActivation:
     layers: tuple[Activation, ...] = ()
     """One for each of the first layers; the last serves all that remain."""
     gated: bool = False
-    code: Packed | None = None
+    code: "Packed | None" = None
     code_name: str = ""
     code_hash: str = ""
     has_label: bool = False
@@ -121,16 +121,27 @@ def _from_table(table: Mapping[str, Any]) -> list[StudyActivation]:
         parameters = lists | parameters
     elif isinstance(spec, Activation):
         one = StudyActivation(spec.label, (spec,))
-    elif isinstance(spec, Gated) and isinstance(inner := spec.activation, ActivationModule):
-        one = StudyActivation(f"gated({inner.activation.label})", (inner.activation,), gated=True)
+    elif isinstance(spec, StudyActivation):
+        one = spec
     elif callable(spec):
-        if parameters:
+        one = _from_code(spec)
+        if parameters and one.code:
             raise NonlinError(f"Only formulas take parameters, such as {next(iter(parameters))}.")
-        name = getattr(spec, "__name__", type(spec).__name__)
-        one = StudyActivation(name, code=pack(spec), code_name=name, code_hash=code_identity(spec))
     else:
         raise NonlinError(f"An activation is a name, a formula or a module, not {spec!r}.")
     return _variants(replace(one, label=label, has_label=True) if label else one, parameters)
+
+
+def _from_code(spec: Any) -> StudyActivation:
+    # These import PyTorch, which names and formulas need not wait for.
+    from nonlin.nn import ActivationModule, Gated
+    from nonlin.usercode.identity import code_identity
+    from nonlin.usercode.packing import pack
+
+    if isinstance(spec, Gated) and isinstance(inner := spec.activation, ActivationModule):
+        return StudyActivation(f"gated({inner.activation.label})", (inner.activation,), gated=True)
+    name = getattr(spec, "__name__", type(spec).__name__)
+    return StudyActivation(name, code=pack(spec), code_name=name, code_hash=code_identity(spec))
 
 
 def _from_text(text: str) -> tuple[StudyActivation, dict[str, list[Any]]]:

@@ -65,7 +65,7 @@ def plan_tasks(request: TaskRequest, activations: list[StudyActivation], runner:
     candidates = [
         _candidate(request, setting, activation)
         for setting, activation in itertools.product(settings, activations)
-        if not _why_unfit(setting.task, activation)
+        if not why_unfit(setting.task, activation)
     ]
     if notes and len({candidate.activation.label for candidate in candidates}) < 2:
         raise NonlinError(f"{' '.join(notes)} That leaves nothing to compare.")
@@ -104,7 +104,7 @@ def _setting(
     return _Setting(task, recipe, tuple(tuned))
 
 
-def _why_unfit(task: Task[Any, Any], activation: StudyActivation) -> str | None:
+def why_unfit(task: Task[Any, Any], activation: StudyActivation) -> str | None:
     # A gate multiplies two branches, and one fit layer is enough.
     reasons = [task.why_unfit(layer) for layer in activation.layers]
     return reasons[0] if reasons and all(reasons) and not activation.gated else None
@@ -113,7 +113,7 @@ def _why_unfit(task: Task[Any, Any], activation: StudyActivation) -> str | None:
 def _unfit(tasks: list[Task[Any, Any]], activations: list[StudyActivation]) -> Iterator[str]:
     for task in {task.data.fingerprint: task for task in tasks}.values():
         for activation in activations:
-            if reason := _why_unfit(task, activation):
+            if reason := why_unfit(task, activation):
                 yield f"{activation.label} is unfit for {task.data.name}, and is not run: {reason}."
 
 

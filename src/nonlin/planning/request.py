@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, StrictBool, ValidationError
 
-from nonlin import stats
 from nonlin.errors import NonlinError, check_keys
-from nonlin.planning.grids import check_size, grid, listed
+from nonlin.planning.grids import grid, listed
+from nonlin.planning.seeds import seed_design
 from nonlin.study import Recipe
 from nonlin.study.trial import Engine, Frozen, Precision
 from nonlin.tasks.recipes import recipe_name
@@ -76,7 +76,7 @@ def checked_request(settings: Mapping[str, Any]) -> TaskRequest | ExperimentRequ
     if given.get("tune") is False and (given.get("tune_lr") or "tune_budget" in given):
         raise NonlinError("Tuning is turned off, so tune_lr and tune_budget do not apply.")
     fields = {key: given[key] for key in Request.model_fields.keys() - {"looks"} if key in given}
-    fields |= _seeds(given.get("seeds"), given.get("max_seeds"))
+    fields |= seed_design(given.get("seeds"), given.get("max_seeds"))
     try:
         if "experiment" in given:
             return ExperimentRequest(**fields, **_experiment_fields(given))
@@ -86,29 +86,6 @@ def checked_request(settings: Mapping[str, Any]) -> TaskRequest | ExperimentRequ
         raise NonlinError(
             f"{first['loc'][0]} cannot be {first['input']!r}. {first['msg']}."
         ) from None
-
-
-def _seeds(seeds: Any, most: Any) -> dict[str, Any]:
-    """Five seeds by default, as the first look. A count or a list is a fixed design."""
-    automatic = isinstance(seeds, str) and seeds.strip().lower() == "auto"
-    if most is not None and not (seeds is None or automatic):
-        raise NonlinError("max_seeds caps seeds=auto, so it cannot go with a number of seeds.")
-    first, *_, last = stats.looks()
-    if most is not None and not (str(most).isdecimal() and first <= int(most) <= last):
-        raise NonlinError(
-            f"max_seeds cannot be {most!r}. Give {first} to {last}, or a number of seeds."
-        )
-    if seeds is None or automatic:
-        looks = stats.looks(int(most) if most else None if automatic else stats.SEEDS)
-        return {"seeds": list(range(looks[0])), "looks": looks}
-    if isinstance(seeds, list | tuple | range) or getattr(seeds, "ndim", None):
-        return {"seeds": listed(seeds), "looks": None}
-    if not str(seeds).strip().isdecimal() or int(seeds) < 1:
-        raise NonlinError(
-            f"seeds cannot be {seeds}. Give a count of 1 or more, auto, or a list of seeds."
-        )
-    check_size(int(seeds))
-    return {"seeds": list(range(int(seeds))), "looks": None}
 
 
 def _experiment_fields(given: Mapping[str, Any]) -> dict[str, Any]:

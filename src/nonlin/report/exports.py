@@ -45,17 +45,17 @@ def files(study: StoredStudy, formats: set[str], spread: Spread) -> dict[str, st
     # Programs read the numbers, by the names that were typed. People read all the rest.
     typed, printed = analyse(study), analyse(as_printed(study), spread)
     looks, swept = looks_for(printed), sweeps.sweeps(printed)
-    found = dict(_tables([tables.overall(printed), *sweeps.all_tables(swept)], formats, ""))
+    found = dict(table_files([tables.overall(printed), *sweeps.all_tables(swept)], formats, ""))
     found.update(_numbers(study, typed, formats))
-    found.update(_figures(shapes(printed, looks), formats, ""))
-    found.update(_figures(sweep_charts(swept, looks), formats, ""))
+    found.update(figure_files(shapes(printed, looks), formats, ""))
+    found.update(figure_files(sweep_charts(swept, looks), formats, ""))
     for number, (analysis, shown) in enumerate(zip(typed, printed, strict=True), start=1):
         folder = f"{_slug(number, analysis.setting)}/" if typed[1:] else ""
         chapter = Chapter(shown)
-        found.update(_tables(chapter.tables(), formats, folder))
+        found.update(table_files(chapter.tables(), formats, folder))
         if "csv" in formats and analysis.classes:
             found[f"{folder}predictions.csv"] = rows.as_csv(analysis.classes.prediction_rows())
-        found.update(_figures(chapter.exhibits(looks), formats, folder))
+        found.update(figure_files(chapter.exhibits(looks), formats, folder))
     return found
 
 
@@ -63,7 +63,7 @@ def _slug(number: int, setting: str) -> str:
     return "-".join([str(number), *re.findall(r"[a-z0-9]+", setting.lower())])[:60]
 
 
-def _tables(found: Iterable[Table], formats: set[str], folder: str) -> Files:
+def table_files(found: Iterable[Table], formats: set[str], folder: str) -> Files:
     for table in found:
         name = folder + table.name
         if "latex" in formats and table.rows:
@@ -72,7 +72,7 @@ def _tables(found: Iterable[Table], formats: set[str], folder: str) -> Files:
             yield f"{name}.md", table.markdown()
 
 
-def _figures(exhibits: Iterator[Exhibit], formats: set[str], folder: str) -> Files:
+def figure_files(exhibits: Iterator[Exhibit], formats: set[str], folder: str) -> Files:
     kinds = [kind for kind in _PICTURES if kind in formats]
     for exhibit in exhibits if kinds else ():
         for kind in kinds:

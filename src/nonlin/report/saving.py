@@ -7,8 +7,9 @@ manifest lists what nonlin wrote, with a hash of the content and a stamp of the 
 import hashlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -40,6 +41,8 @@ class _Written(BaseModel):
 
 
 _Manifest = dict[str, _Written]
+_Fallback = Callable[[Path], _Manifest]
+"""Says what nonlin wrote in a folder that has no manifest."""
 _MANIFEST_FORMAT = TypeAdapter(_Manifest)
 
 
@@ -55,32 +58,50 @@ def is_stored(study: StoredStudy) -> bool:
 
 def save(study: StoredStudy, folder: Path, files: Mapping[str, str | bytes]) -> list[Path]:
     """Write the files, by their names within the folder. One that fails does not stop the rest."""
-    contents = {
+    if not is_stored(study) or folder.resolve() != study.folder.resolve():
+        return save_listed(folder / MANIFEST, files, _stamp(study), partial(_older_exports, study))
+    if not study.tuning:
+        _remove_search_results(folder / "tuning.csv")
+    return _written(folder, files, _write_all(folder, _encoded(files)))
+
+
+def save_listed(
+    listing: Path, files: Mapping[str, str | bytes], stamp: str, otherwise: _Fallback = lambda _: {}
+) -> list[Path]:
+    """Write the files beside their manifest, and remove those it lists with another stamp."""
+    folder, contents, manifest = listing.parent, _encoded(files), _read_manifest(listing, otherwise)
+    for name, content in contents.items():
+        _check_replaceable(folder / name, content, manifest.get(name))
+    failures = _write_all(folder, contents)
+    for name in contents.keys() - failures.keys():
+        manifest[name] = _Written(sha256=_hash(contents[name]), stamp=stamp)
+    return _written(folder, files, failures | _keep_only(stamp, listing, manifest))
+
+
+def check_listed(listing: Path, names: Iterable[str]) -> None:
+    """Find out before long work whether `save_listed` would refuse to replace these files."""
+    manifest = _read_manifest(listing, lambda _: {})
+    for name in names:
+        _check_replaceable(listing.parent / name, b"", manifest.get(name))
+
+
+def _encoded(files: Mapping[str, str | bytes]) -> dict[str, bytes]:
+    return {
         name: content.encode(errors="replace") if isinstance(content, str) else content
         for name, content in files.items()
     }
-    if is_stored(study) and folder.resolve() == study.folder.resolve():
-        if not study.tuning:
-            _remove_search_results(folder / "tuning.csv")
-        failures = _write_all(folder, contents)
-    else:
-        manifest = _read_manifest(study, folder)
-        for name, content in contents.items():
-            _check_replaceable(folder / name, content, manifest.get(name))
-        failures = _write_all(folder, contents)
-        stamp = _stamp(study)
-        for name in contents.keys() - failures.keys():
-            manifest[name] = _Written(sha256=_hash(contents[name]), stamp=stamp)
-        failures |= _keep_only(stamp, folder, manifest)
+
+
+def _written(folder: Path, names: Iterable[str], failures: dict[str, OSError]) -> list[Path]:
     for name, error in failures.items():
         raise NonlinError(f"Cannot write '{folder / name}': {error.strerror}.") from error
-    return [folder / name for name in contents]
+    return [folder / name for name in names]
 
 
 def remove_stale(study: StoredStudy, folder: Path) -> None:
     """Remove what nonlin wrote here from other results, unless it has been edited since."""
-    if manifest := _read_manifest(study, folder):
-        _keep_only(_stamp(study), folder, manifest)
+    if manifest := _read_manifest(folder / MANIFEST, partial(_older_exports, study)):
+        _keep_only(_stamp(study), folder / MANIFEST, manifest)
 
 
 def _stamp(study: StoredStudy) -> str:
@@ -101,8 +122,9 @@ def _check_replaceable(path: Path, content: bytes, written: _Written | None) -> 
     )
 
 
-def _keep_only(stamp: str, folder: Path, manifest: _Manifest) -> dict[str, OSError]:
+def _keep_only(stamp: str, listing: Path, manifest: _Manifest) -> dict[str, OSError]:
     """Remove the files that have another stamp, and store the manifest of the rest."""
+    folder = listing.parent
     for name in [name for name, written in manifest.items() if written.stamp != stamp]:
         path = folder / name
         # What cannot be removed now stays listed, so that the next report tries again.
@@ -113,15 +135,15 @@ def _keep_only(stamp: str, folder: Path, manifest: _Manifest) -> dict[str, OSErr
                 del manifest[name]
             if path.parent != folder:
                 path.parent.rmdir()
-    return _write_all(folder, {MANIFEST: _MANIFEST_FORMAT.dump_json(manifest, indent=1)})
+    return _write_all(folder, {listing.name: _MANIFEST_FORMAT.dump_json(manifest, indent=1)})
 
 
-def _read_manifest(study: StoredStudy, folder: Path) -> _Manifest:
+def _read_manifest(listing: Path, otherwise: _Fallback) -> _Manifest:
+    folder = listing.parent
     try:
-        listed = _MANIFEST_FORMAT.validate_json((folder / MANIFEST).read_bytes())
+        listed = _MANIFEST_FORMAT.validate_json(listing.read_bytes())
     except (OSError, ValidationError):
-        in_study = is_stored(study) and folder.resolve() == (study.folder / "export").resolve()
-        listed = _older_exports(study, folder) if in_study else {}
+        listed = otherwise(folder)
     # A folder may come from someone else, and its manifest must not reach outside it.
     root = folder.parent.resolve() / folder.name if folder.name == "export" else folder.resolve()
     return {
@@ -132,6 +154,8 @@ def _read_manifest(study: StoredStudy, folder: Path) -> _Manifest:
 
 
 def _older_exports(study: StoredStudy, folder: Path) -> _Manifest:
+    if not is_stored(study) or folder.resolve() != (study.folder / "export").resolve():
+        return {}
     found = {}
     with suppress(OSError):
         last_command = (study.folder / "study.json").stat().st_mtime

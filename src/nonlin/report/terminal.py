@@ -1,5 +1,7 @@
 """A study's tables and answer, printed in the terminal."""
 
+from collections.abc import Iterable, Sequence
+
 import rich.table
 from rich import box
 from rich.console import Console
@@ -26,19 +28,26 @@ _WRAPPED_WIDTH = 10
 
 def print_summary(study: StoredStudy, console: Console, spread: Spread) -> None:
     analyses = analyse(study, spread)
-    for table in main_tables(analyses, brief=True):
+    print_findings(main_tables(analyses, brief=True), answer(analyses), cautions(study), console)
+
+
+def print_findings(
+    tables: Iterable[Table], sentences: Sequence[str], warnings: Iterable[str], console: Console
+) -> None:
+    for table in tables:
         console.print()
         console.print(_text(table.title, console, "bold"))
         for columns in _blocks(table, console):
             console.print(_grid(table, columns, console))
-        console.print(_text(table.note, console, "dim"))
+        if table.note:
+            console.print(_text(table.note, console, "dim"))
     console.print()
-    first, *rest = answer(analyses)
+    first, *rest = sentences
     console.print(_text(first, console, "bold"))
     for sentence in rest:
         console.print(_text(sentence, console))
-    for caution in cautions(study):
-        console.print(_text(caution, console, "yellow"))
+    for warning in warnings:
+        console.print(_text(warning, console, "yellow"))
 
 
 def _blocks(table: Table, console: Console) -> list[list[int]]:

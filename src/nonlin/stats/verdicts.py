@@ -58,10 +58,15 @@ def default_baseline(names: Iterable[str]) -> str:
     return next((name for name in listed if str(name).casefold() == "relu"), listed[0])
 
 
-def corrected(confidence: float, comparisons: int, looks: Sequence[int] | None = None) -> float:
+def corrected(
+    confidence: float,
+    comparisons: int,
+    looks: Sequence[int] | None = None,
+    most_looks: int = len(LOOKS),
+) -> float:
     """Return the confidence that each interval needs for all of them to hold at once."""
     # A look's share does not grow when a cap leaves fewer looks, since the study may go on later.
-    shares = 1 if looks is None else max(len(looks), len(LOOKS))
+    shares = 1 if looks is None else max(len(looks), most_looks)
     # Bonferroni: unlike Holm's steps, it has intervals that agree with its p-values.
     return 1 - (1 - confidence) / (comparisons * shares)
 
@@ -75,6 +80,7 @@ def judge_pair(
     comparisons: int,
     confidence: float = CONFIDENCE,
     looks: Sequence[int] | None = None,
+    most_looks: int = len(LOOKS),
     failed: Collection[int] = (),
 ) -> Verdict:
     """Judge one activation's scores by seed against the baseline's. NaN is a diverged run.
@@ -86,7 +92,8 @@ def judge_pair(
     """
     if not scores or not baseline_scores:
         raise NonlinError(f"A verdict needs scores of both {baseline!r} and its rival.")
-    test = _Test(metric, baseline, confidence, 1 - corrected(confidence, comparisons, looks))
+    alpha = 1 - corrected(confidence, comparisons, looks, most_looks)
+    test = _Test(metric, baseline, confidence, alpha)
 
     def judge_seeds(seeds: list[Any]) -> Verdict:
         if not seeds:

@@ -19,6 +19,14 @@ _SUBFOLDERS = ("", "trials", "data", "checkpoints", "models", "spare", "spare/tr
 _RESERVE_BYTES = 2**20
 
 
+def check_writable(path: Path) -> None:
+    nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
+    if not nearest.is_dir():
+        raise NonlinError(f"{nearest} is a file; results need a folder.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise NonlinError(f"Cannot write results in {nearest}. Choose another folder.")
+
+
 class Folder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = user_path(path)
@@ -32,11 +40,7 @@ class Folder:
 
     def check_usable(self) -> None:
         """Refuse a place that cannot take results, or holds files that they would replace."""
-        nearest = next(path for path in (self.path, *self.path.absolute().parents) if path.exists())
-        if not nearest.is_dir():
-            raise NonlinError(f"{nearest} is a file; results need a folder.")
-        if not os.access(nearest, os.W_OK | os.X_OK):
-            raise NonlinError(f"Cannot write results in {nearest}. Choose another folder.")
+        check_writable(self.path)
         if self.plan() or (self.path / "spare" / "study.json").exists():
             return
         for name in ("study.json", "trials.csv", "curves.csv", "tuning.csv", "report.html"):

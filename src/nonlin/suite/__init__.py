@@ -1,1 +1,1 @@
-"""The fixed suite of five parts: running it for a formula, and rebuilding its stored results."""
+"""Running the suite: a scorecard for any formula, and rebuilding the stored results."""

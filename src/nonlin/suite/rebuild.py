@@ -9,16 +9,16 @@ import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from nonlin import stats
 from nonlin.catalogue import get
 from nonlin.driver.launch import open_driver
 from nonlin.errors import NonlinError
+from nonlin.leaderboard.parts import BASELINE_SEEDS, VERSION, Part, chosen_parts
 from nonlin.leaderboard.stored import RESULTS, FunctionRuns, PartResults
 from nonlin.strategies.ledger import Strategy
 from nonlin.study import StoredStudy
-from nonlin.study.comparison import score_of
-from nonlin.suite.parts import BASELINE_SEEDS, VERSION, chosen_parts
 from nonlin.suite.studies import PartStudy, data_sample, longest_first
 from nonlin.tasks import TASKS
 
@@ -30,15 +30,12 @@ class KnownFunctions(PartStudy):
             yield from self.more_seeds([self.part.usual, self._best(study)], BASELINE_SEEDS)
 
     def _best(self, study: StoredStudy) -> str:
-        scores: dict[str, list[float]] = {}
-        for record in study.records:
-            if record.trial.seed < stats.SEEDS:
-                score = score_of(record, "val", self.metric)
-                scores.setdefault(record.label, []).append(math.nan if score is None else score)
-        return min(scores, key=lambda name: self.metric.badness(self._mean(scores[name])))
+        def badness(name: str) -> float:
+            runs = self.runs_of(name, study).runs[: stats.SEEDS]
+            scores = [math.nan if run.val is None else run.val for run in runs]
+            return self.metric.badness(self.metric.average(scores).mean)
 
-    def _mean(self, scores: list[float]) -> float:
-        return self.metric.average(scores).mean
+        return min(study.labels, key=badness)
 
     def results(self, study: StoredStudy) -> PartResults:
         (usual,) = (entry for entry in self.planned.entries if entry.label == self.part.usual)
@@ -72,6 +69,10 @@ def main(arguments: Sequence[str]) -> int:
     parts = chosen_parts(options.tasks)
     command = shlex.join(["python", "-m", "nonlin.suite.rebuild", *arguments])
 
+    def own(part: Part) -> dict[str, Any]:
+        out = options.out / part.name
+        return {"activations": part.functions, "baseline": part.usual, "out": out}
+
     def store(running: KnownFunctions, study: StoredStudy) -> None:
         if study.failed:
             error = study.failed[0].outcome.error_line
@@ -80,10 +81,7 @@ def main(arguments: Sequence[str]) -> int:
             print(f"Stored {running.results(study).store(options.store)}", flush=True)
 
     with open_driver(workers=options.workers, device=options.device, ray=options.ray) as driver:
-        studies = longest_first(
-            KnownFunctions(part, part.functions, options.out, command, driver, baseline=part.usual)
-            for part in parts
-        )
+        studies = longest_first(KnownFunctions(part, driver, command, own(part)) for part in parts)
         return any(study.failed for study in driver.run(studies, store))
 
 

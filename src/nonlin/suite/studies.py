@@ -1,7 +1,6 @@
 """A part of the suite as a study, and its results in the form that is stored."""
 
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,11 +8,11 @@ import numpy as np
 from nonlin.data.dataset import Dataset
 from nonlin.driver.driver import Driver
 from nonlin.driver.running import RunningStudy
+from nonlin.leaderboard.parts import Part
 from nonlin.leaderboard.stored import FunctionRuns, Run
 from nonlin.strategies.grid import with_seeds
 from nonlin.strategies.ledger import Strategy
 from nonlin.study import Record, StoredStudy
-from nonlin.suite.parts import Part
 from nonlin.tasks import TaskData
 
 _SAMPLED_ROWS = 8
@@ -21,11 +20,12 @@ _SAMPLED_ROWS = 8
 
 class PartStudy(RunningStudy):
     def __init__(
-        self, part: Part, activations: Any, out: Path, command: str, driver: Driver, **settings: Any
+        self, part: Part, driver: Driver, command: str, settings: Mapping[str, Any]
     ) -> None:
-        settings |= {"activations": activations, "tune_lr": True, "out": out / part.name}
-        super().__init__({**part.settings, **settings}, command, driver.runner, driver.say)
-        self.part = part
+        """`settings` are those of `compare`, and include the activations and the folder."""
+        settings = {**part.settings, "tune_lr": True, **settings}
+        super().__init__(settings, command, driver.runner, driver.say)
+        self.part, self.rough_seconds = part, part.seconds
         (summary,) = self.planned.data.values()
         self.metric = summary.metric
         self.data: TaskData = next(iter(self.planned.shared.values()))["data"]
