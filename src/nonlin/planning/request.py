@@ -20,7 +20,7 @@ Folded = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, s
 
 
 class Request(Frozen):
-    """docs/studies.md describes each setting."""
+    """`nonlin compare --help` describes each setting."""
 
     activations: Any
     seeds: list[Annotated[int, Field(ge=0, lt=2**31)]] = Field(min_length=1)

@@ -1,4 +1,4 @@
-"""A study's folder. docs/results-format.md describes what is in it."""
+"""A study's folder. docs/reports.md describes what is in it."""
 
 import os
 import uuid
