@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from nonlin.api import compare as compare
     from nonlin.api import load as load
     from nonlin.api import run as run
+    from nonlin.api import search as search
     from nonlin.catalogue import Activation as Activation
     from nonlin.catalogue import get as get
     from nonlin.catalogue import names as names
@@ -35,6 +36,7 @@ _HOMES = {
     "parameter_groups": "nn",
     "reproduce": "paper",
     "run": "api",
+    "search": "api",
     "swap": "swapping",
 }
 __all__ = ["NonlinError", *_HOMES]

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, overload
 
-from nonlin.driver.launch import PathLike, launch, python_call
+from nonlin.driver.launch import PathLike, launch, launch_search, python_call
 from nonlin.files import user_path
 from nonlin.paper import paper_tables
 
 if TYPE_CHECKING:
+    from nonlin.driver.found import Found
     from nonlin.driver.results import Results
     from nonlin.suite.scorecard import Leaderboard, Scorecard
 
@@ -62,6 +63,40 @@ def compare(
     )
 
 
+def search(
+    start: Any = None,
+    data: Any = None,
+    model: Any = None,
+    *,
+    trials: int | None = None,
+    minutes: float | None = None,
+    baseline: Any = None,
+    workers: int | None = None,
+    device: str = "auto",
+    ray: str | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Found:
+    """Search for a short formula that is better than every baseline.
+
+    The same call again runs only what is missing.
+
+    Args:
+        start: A name, formula or `Activation` to vary. Without one, any short formula may be tried.
+        trials: The runs of candidates, short or full; 100 by default. Tuning the baselines and
+            judging the finalists come on top.
+        minutes: The time for those runs.
+        baseline: One or several activations, as `compare` takes them. By default, `start` and the
+            task's usual two.
+        settings: `finalists`, `seeds`, `short`, `parallel` and `search_seed`. These and all other
+            arguments are as for `compare`, with one value for each.
+    """
+    budget = {"trials": trials, "minutes": minutes, "baseline": baseline}
+    settings = {"start": start, "data": data, "model": model, **budget, **settings}
+    where = {"workers": workers, "device": device, "ray": ray, "progress": progress}
+    return launch_search(settings, python_call("search", **settings), paper_tables, **where)
+
+
 def run(
     file: PathLike, *, out: PathLike | None = None, fresh: bool = False, **where: Any
 ) -> Results:
@@ -102,10 +137,12 @@ def load(path: PathLike, *, everything: bool = False) -> Results:
 
     With `everything`, trials that earlier commands left in the folder are included too.
     """
+    from nonlin.driver.found import Found
     from nonlin.driver.results import Results
     from nonlin.study import read_study
 
-    return Results.of(read_study(path, everything=everything), paper_tables)
+    study = read_study(path, everything=everything)
+    return (Found if study.search else Results).of(study, paper_tables)
 
 
 def file_settings(file: PathLike, **overriding: Any) -> dict[str, Any]:

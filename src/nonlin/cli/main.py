@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperCommand
 
 import nonlin
-from nonlin.cli import bench, catalogue, judge, report, studies
+from nonlin.cli import bench, catalogue, judge, report, search, studies
 from nonlin.errors import NonlinError
 from nonlin.text import in_ascii, printable
 
@@ -51,6 +51,7 @@ class _Command(TyperCommand):
 _COMMANDS: dict[str, Callable[..., None]] = {
     "compare": studies.compare,
     "bench": bench.bench,
+    "search": search.search,
     "reproduce": studies.reproduce,
     "run": studies.run,
     "report": report.report,

@@ -5,6 +5,7 @@ Their parameters declare the options. The values are passed on by name, from the
 
 import shlex
 import signal
+from collections.abc import Callable
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -170,7 +171,7 @@ def compare(
     quiet: Quiet = False,
 ) -> None:
     """Tune and train each activation over several seeds, and say which are better."""
-    _carry_out(_settings(context) | {"sweep": _swept(sweep or [])}, context)
+    carry_out(given_settings(context), context)
 
 
 def reproduce(
@@ -190,7 +191,7 @@ def reproduce(
     quiet: Quiet = False,
 ) -> None:
     """Run the paper's study of ten activations on CIFAR-10, beside its Table 1."""
-    _carry_out(paper_settings(**_settings(context)), context)
+    carry_out(paper_settings(**given_settings(context)), context)
 
 
 def run(
@@ -206,10 +207,10 @@ def run(
     quiet: Quiet = False,
 ) -> None:
     """Run the study in a file, which may vary parameters, models, data and recipes."""
-    _carry_out(file_settings(study, out=out, fresh=fresh), context)
+    carry_out(file_settings(study, out=out, fresh=fresh), context)
 
 
-def _settings(context: typer.Context) -> dict[str, Any]:
+def given_settings(context: typer.Context) -> dict[str, Any]:
     """The options that were given. One that is repeated is a list of values to try."""
     settings = {}
     for name, value in context.params.items():
@@ -217,6 +218,8 @@ def _settings(context: typer.Context) -> dict[str, Any]:
             value = value[0] if len(value) == 1 else list(value) or None
         if name not in _NOT_SETTINGS and (value or name not in _FLAGS):
             settings[name] = value
+    if "sweep" in settings:
+        settings["sweep"] = _swept(context.params["sweep"] or [])
     return settings
 
 
@@ -232,9 +235,11 @@ def _swept(assignments: list[str]) -> dict[str, list[Any]]:
     return sweep
 
 
-def _carry_out(settings: dict[str, Any], context: typer.Context) -> None:
+def carry_out(
+    settings: dict[str, Any], context: typer.Context, start: Callable[..., Any] = launch
+) -> None:
     options = context.params
-    if options["dry_run"]:
+    if options.get("dry_run"):
         print(*list_trials(settings), sep="\n")
         return
     formats = checked_formats(options["export"])
@@ -243,7 +248,7 @@ def _carry_out(settings: dict[str, Any], context: typer.Context) -> None:
     usual = signal.signal(signal.SIGTERM, _terminate)
     try:
         where = {name: options[name] for name in ("workers", "device", "ray")}
-        results = launch(settings, command, paper_tables, **where, progress=not options["quiet"])
+        results = start(settings, command, paper_tables, **where, progress=not options["quiet"])
     finally:
         signal.signal(signal.SIGTERM, usual)
     finish(results, results.folder / "report.html", formats)

@@ -18,6 +18,7 @@ from nonlin.runner.runner import Watcher
 from nonlin.study import Entry, StoredStudy
 
 Study = TypeVar("Study", bound=RunningStudy)
+Reported = TypeVar("Reported", bound=Results)
 OnFinished = Callable[[Study, StoredStudy], object]
 
 
@@ -27,6 +28,10 @@ class Driver:
         self._meter = Meter(quiet=quiet)
         self._said: set[str] = set()
         self._pool, self._quiet = pool, quiet
+
+    @property
+    def workers(self) -> int:
+        return self._pool.capacity(None)
 
     def say(self, sentence: str) -> None:
         """Show a sentence once, though several studies may have it to say."""
@@ -48,7 +53,8 @@ class Driver:
         `on_finished` is called as each ends, with its folder still locked. `meanwhile` is called
         after each result, for work that is better done beside the trials than after them.
         """
-        meter = self._meter = Meter(quiet=self._quiet)
+        estimates = not any(study.is_open_ended for study in studies)
+        meter = self._meter = Meter(quiet=self._quiet, estimates=estimates)
         data = {key: summary for study in studies for key, summary in study.planned.data.items()}
         seconds = {key: study.rough_seconds for study in studies for key in study.planned.data}
         batch = _Batch(studies, self.runner, meter, on_finished)
@@ -75,15 +81,19 @@ class Driver:
     def run_and_report(
         self, settings: Mapping[str, Any], command: str, extra_tables: ExtraTables
     ) -> Results:
+        return self.finish_with(self.plan(settings, command), Results, extra_tables)
+
+    def finish_with(
+        self, planned: RunningStudy, kind: type[Reported], extra_tables: ExtraTables
+    ) -> Reported:
         """Run one study, as the workers' last, and write its report."""
         results = []
 
         def write_report(running: RunningStudy, study: StoredStudy) -> None:
             self._pool.stop()
-            results.append(Results.of(study, extra_tables, running.ledger.reused))
+            results.append(kind.of(study, extra_tables, running.ledger.reused))
             write_derived(report.write, results[0], self.say)
 
-        planned = self.plan(settings, command)
         self.run([planned], write_report, lambda: import_module("nonlin.report.page"))
         return results[0]
 

@@ -11,6 +11,7 @@ from nonlin.runner import open_pool
 
 if TYPE_CHECKING:
     from nonlin.driver.driver import Driver
+    from nonlin.driver.found import Found
     from nonlin.driver.results import ExtraTables, Results
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -31,6 +32,16 @@ def launch(
 ) -> Results:
     with open_driver(workers=workers, device=device, ray=ray, progress=progress) as driver:
         return driver.run_and_report(settings, command, extra_tables)
+
+
+def launch_search(
+    settings: Mapping[str, Any], command: str, extra_tables: ExtraTables, **where: Any
+) -> Found:
+    with open_driver(**where) as driver:
+        from nonlin.driver.found import Found
+        from nonlin.driver.searching import RunningSearch
+
+        return driver.finish_with(RunningSearch(settings, command, driver), Found, extra_tables)
 
 
 @contextmanager

@@ -19,7 +19,8 @@ _MOST_BARS = 16
 
 
 class Meter(Watcher):
-    def __init__(self, *, quiet: bool) -> None:
+    def __init__(self, *, quiet: bool, estimates: bool = True) -> None:
+        self._estimates = estimates
         # A notebook gets plain lines on stdout, since it paints stderr red.
         self._console = Console(
             stderr="ipykernel" not in sys.modules, force_jupyter=False, quiet=quiet
@@ -83,7 +84,8 @@ class Meter(Watcher):
         """Add `entries` to the trials that are to run. `later` are all that still await tuning."""
         for entry in entries:
             self._entries[entry.trial.key] = entry
-            self._settings.add(entry.setting)
+            if entry.tuned or not entry.trial.tuning:
+                self._settings.add(entry.setting)
             self._estimator.add(entry.trial)
         if len(later) != self._awaiting:
             self._estimator.expect_later([entry.trial for entry in later])
@@ -124,7 +126,7 @@ class Meter(Watcher):
         return describe(self._entries[key], with_setting=len(self._settings) > 1)
 
     def refresh(self) -> None:
-        now, left = time.monotonic(), self._estimator.seconds_left()
+        now, left = time.monotonic(), self._estimator.seconds_left() if self._estimates else None
         share = self._estimator.share_done
         note = "" if left is None else f"about {duration(left)} left"
         self._bars.update(self._whole, completed=share, note=note)
@@ -140,6 +142,8 @@ class Meter(Watcher):
 
 def describe(entry: Entry, *, with_setting: bool) -> str:
     trial = entry.trial
+    if trial.tuning and not entry.tuned:  # A search for formulas names the kind of run.
+        return f"{entry.label}, {entry.setting}"
     variant = f"trying {tuned_values(entry)}" if trial.tuning else f"seed {trial.seed}"
     return ", ".join([entry.label, *[entry.setting] * with_setting, variant])
 

@@ -53,6 +53,8 @@ class RunningStudy:
 
     rough_seconds = 0.0
     """What a trial takes, if that is known beforehand."""
+    is_open_ended = False
+    """Whether the clock decides how many trials there will be."""
 
     def __init__(
         self, settings: Mapping[str, Any], command: str, runner: Runner, say: Callable[[str], None]
@@ -161,8 +163,11 @@ class RunningStudy:
         wants_model = record.outcome.status == "ok" and self._keeps_model(record)
         return not wants_model or self.folder.weights_path(record.trial).exists()
 
+    def _shared(self, entry: Entry) -> dict[str, Any]:
+        return self.planned.shared[place_of(entry)]
+
     def _job(self, entry: Entry) -> Job:
-        trial, shared = entry.trial, self.planned.shared[place_of(entry)]
+        trial, shared = entry.trial, self._shared(entry)
         if trial.recipe is None:
             return Job(trial.key, run_experiment, {"trial": trial}, shared)
         files = {"checkpoint": self.folder.checkpoint_path(trial).absolute()}

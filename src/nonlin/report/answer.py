@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 
 from nonlin import stats
-from nonlin.report import causes, wording
+from nonlin.report import causes, search, wording
 from nonlin.report.analysis import Analysis, Judged
 from nonlin.report.tables import OUTCOMES
 from nonlin.report.timing import Measure
@@ -19,7 +19,7 @@ _MOST_EXPLAINED = 3
 def answer(analyses: list[Analysis]) -> list[str]:
     """Return the answer for a whole study in one sentence, then sentences that add to it."""
     if len(analyses) == 1:
-        return setting_answer(analyses[0])
+        return [*search.outcome(analyses[0]), *setting_answer(analyses[0])]
     ranks, _ = standings([analysis.comparison for analysis in analyses])
     if not ranks:
         done = sum(bool(analysis.ranked) for analysis in analyses)

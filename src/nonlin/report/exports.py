@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 
 from nonlin.errors import NonlinError, suggest
 from nonlin.reference.charts import chart_style, render
-from nonlin.report import rows, summary, sweeps, tables
+from nonlin.report import rows, search, summary, sweeps, tables
 from nonlin.report.analysis import Analysis, analyse
 from nonlin.report.answer import answer, cautions
 from nonlin.report.chapter import Chapter
 from nonlin.report.figures.common import Exhibit, looks_for
+from nonlin.report.figures.front import front_chart
 from nonlin.report.figures.shapes import shapes
 from nonlin.report.figures.sweeps import sweep_charts
 from nonlin.report.names import as_printed
@@ -49,6 +50,8 @@ def files(study: StoredStudy, formats: set[str], spread: Spread) -> dict[str, st
     found.update(_numbers(study, typed, formats))
     found.update(figure_files(shapes(printed, looks), formats, ""))
     found.update(figure_files(sweep_charts(swept, looks), formats, ""))
+    found.update(table_files(search.tables(printed), formats, ""))
+    found.update(figure_files(front_chart(printed), formats, ""))
     for number, (analysis, shown) in enumerate(zip(typed, printed, strict=True), start=1):
         folder = f"{_slug(number, analysis.setting)}/" if typed[1:] else ""
         chapter = Chapter(shown)
@@ -91,6 +94,8 @@ def _numbers(study: StoredStudy, analyses: list[Analysis], formats: set[str]) ->
         "sweeps": list(sweeps.rows(sweeps.sweeps(analyses))),
         "learned": list(rows.learned(study)),
     }
+    if study.search:
+        sheets["candidates"] = search.rows(study)
     if "json" in formats:
         words = {"answer": " ".join(answer(analyses)), "cautions": cautions(study)}
         content = words | {"command": study.command, **sheets}

@@ -1,6 +1,6 @@
 """The short form of a report, for the terminal and for notebooks."""
 
-from nonlin.report import sweeps, tables, tuning
+from nonlin.report import search, sweeps, tables, tuning
 from nonlin.report.analysis import Analysis, analyse
 from nonlin.report.answer import answer, cautions
 from nonlin.report.markup import render
@@ -14,7 +14,7 @@ _MOST_SWEEPS = 6
 def main_tables(analyses: list[Analysis], brief: bool) -> list[Table]:
     """Return each setting's ranking and verdicts, unless there are very many, then the overview."""
     overall = tables.overall(analyses)
-    found = [tuning.table(analyses)]
+    found = [*search.tables(analyses), tuning.table(analyses)]
     for analysis in analyses if len(analyses) <= _MOST_SETTINGS or not overall.rows else []:
         found += [tables.ranking(analysis, brief), *tables.verdicts(analysis, brief)]
         found += analysis.extra_tables()

@@ -9,11 +9,12 @@ from markupsafe import Markup
 
 from nonlin import __version__
 from nonlin.reference.charts import chart_style, inline_svg
-from nonlin.report import causes, classes, sweeps, tables
+from nonlin.report import causes, classes, search, sweeps, tables
 from nonlin.report.analysis import Analysis, analyse
 from nonlin.report.answer import answer, cautions, environment, setting_answer
 from nonlin.report.chapter import Chapter
 from nonlin.report.figures.common import Exhibit, Looks, looks_for
+from nonlin.report.figures.front import front_chart
 from nonlin.report.figures.sweeps import sweep_charts
 from nonlin.report.functions import cards
 from nonlin.report.markup import render
@@ -60,6 +61,8 @@ def page(typed: StoredStudy, all_charts: bool, spread: Spread) -> str:
         overall=tables.overall(analyses),
         sweep_tables=sweeps.all_tables(swept),
         sweep_figures=_figures(sweep_charts(charted_sweeps, looks), looks),
+        search_tables=search.tables(analyses),
+        search_figures=_figures(front_chart(analyses), looks),
         chapters=chapters,
         cards=cards(analyses),
         mishaps=_mishaps(study),

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
+from nonlin.report import search
 from nonlin.report.classes import further_scores
 from nonlin.study import Record, StoredStudy
 from nonlin.study.comparison import compare, score_of
@@ -24,6 +25,8 @@ def csv_files(study: StoredStudy) -> dict[str, str]:
     }
     if study.tuning:
         files["tuning.csv"] = as_csv(trials(study, study.tuning))
+    if candidates := search.rows(study):
+        files["candidates.csv"] = as_csv(candidates)
     return files
 
 

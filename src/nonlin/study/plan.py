@@ -4,6 +4,7 @@ from typing import Literal
 
 from nonlin.stats import Metric
 from nonlin.study.outcome import Picture
+from nonlin.study.search_log import SearchLog
 from nonlin.study.trial import Entry, Frozen
 
 
@@ -40,3 +41,5 @@ class Plan(Frozen):
     looks: tuple[int, ...] | None = None
     """The numbers of seeds at which verdicts are drawn. None for a fixed list of seeds."""
     notes: tuple[str, ...] = ()
+    search: SearchLog | None = None
+    """Set if the command was a search for formulas."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from nonlin.errors import NonlinError
 from nonlin.study.folder import Folder
 from nonlin.study.plan import DataSummary, Plan
+from nonlin.study.search_log import SearchLog
 from nonlin.study.settings import with_setting_names
 from nonlin.study.trial import Entry, Record
 
@@ -35,6 +36,8 @@ class StoredStudy:
     """The numbers of seeds at which verdicts are drawn. None for a fixed list of seeds."""
     notes: tuple[str, ...] = ()
     """What a reader should know about the study, such as which files are damaged."""
+    search: SearchLog | None = None
+    """Set if the study is the end of a search for formulas."""
 
     def settings(self) -> dict[str, list[Record]]:
         """Group the records by setting: activations are compared only within one."""
@@ -115,6 +118,7 @@ def _assembled(
         margin=plan.margin,
         looks=plan.looks,
         notes=(*plan.notes, *cautions, *folder.damage),
+        search=plan.search,
     )
 
 

@@ -1,0 +1,150 @@
+"""Planning a search for formulas: its own settings, its baselines, and its candidates' trials."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from nonlin.catalogue import Activation, get
+from nonlin.errors import NonlinError, check_keys
+from nonlin.planning.activations import StudyActivation
+from nonlin.planning.planner import Planned
+from nonlin.planning.request import KEYS
+from nonlin.strategies.ledger import place_of
+from nonlin.study import Entry, Trial
+from nonlin.study.trial import Frozen
+from nonlin.tasks import TASKS
+
+MOST_TRIALS = 10_000
+_USUAL_TRIALS = 100
+_USUAL_SEEDS = 10
+
+# Fit for every task, so a study of it can be planned before the task is known.
+_STAND_IN = "tanh"
+_USUAL_BASELINES = {"text": ("gelu", "relu2"), "field": ("relu", "sine"), "pde": ("tanh", "sine")}
+_OTHER_BASELINES = ("relu", "gelu")
+_LENGTHS = ("steps", "epochs")
+
+
+class SearchRequest(Frozen):
+    """docs/search.md describes each setting."""
+
+    start: Any = None
+    trials: int | None = Field(None, ge=1, le=MOST_TRIALS, strict=True)
+    minutes: float | None = Field(None, gt=0, allow_inf_nan=False, strict=True)
+    finalists: int = Field(3, ge=1, le=20, strict=True)
+    short: float = Field(1 / 3, gt=0, le=1, strict=True)
+    parallel: int | None = Field(None, ge=1, le=1000, strict=True)
+    search_seed: int = Field(0, ge=0, strict=True)
+
+    @property
+    def most_trials(self) -> int:
+        return self.trials or (MOST_TRIALS if self.minutes else _USUAL_TRIALS)
+
+
+def split_settings(settings: Mapping[str, Any]) -> tuple[SearchRequest, dict[str, Any]]:
+    """Return the search's own settings, and those of the study of its baselines."""
+    given = {
+        key: value.item() if getattr(value, "ndim", None) == 0 else value
+        for key, value in settings.items()
+        if value is not None
+    }
+    if "activations" in given:
+        raise NonlinError("A search finds its own activations. Give baseline or start instead.")
+    if "experiment" not in given:
+        check_keys(given, (*KEYS, *SearchRequest.model_fields), "A search")
+    own = {key: given.pop(key) for key in SearchRequest.model_fields if key in given}
+    if "start" in own:
+        own["start"] = get(own["start"])
+    try:
+        request = SearchRequest(**own)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise NonlinError(
+            f"{first['loc'][0]} cannot be {first['input']!r}. {first['msg']}."
+        ) from None
+    seeds = {} if "max_seeds" in given else {"seeds": _USUAL_SEEDS}
+    activations = given.pop("baseline", _STAND_IN)
+    return request, {**seeds, **given, "activations": activations}
+
+
+class PlannedSearch:
+    """Candidates run on the data and model of the baselines, with the same recipe."""
+
+    def __init__(self, request: SearchRequest, planned: Planned, has_baselines: bool) -> None:
+        settings = list(dict.fromkeys(entry.setting for entry in planned.entries))
+        if len(settings) > 1:
+            raise NonlinError(
+                f"A search runs in one setting, but this has {len(settings)}, such as "
+                f"{settings[0]!r} and {settings[1]!r}. Give one value for each."
+            )
+        self._request, first = request, planned.entries[0]
+        self.data = planned.data[first.trial.data_fingerprint]
+        self.shared = planned.shared[place_of(first)] | {"activation": None}
+        self._task = None
+        if first.trial.recipe:
+            self._task = TASKS[first.trial.task](self.shared["data"], self.shared["model"])
+        self.baselines = planned.entries if has_baselines else self._usual_baselines(first)
+        self._length = self._length_of(first.trial)
+        self.shared_when_short = self.shared
+        if "experiment" in self.shared and self._length:
+            experiment = self.shared["experiment"]
+            experiment = replace(experiment, arguments={**experiment.arguments, **self._length[0]})
+            self.shared_when_short = self.shared | {"experiment": experiment}
+
+    @property
+    def short(self) -> float:
+        """The share of a full run that a short one really is."""
+        return self._length[1] if self._length else 1.0
+
+    @property
+    def identity(self) -> str:
+        request = self._request
+        start = request.start and request.start.fingerprint
+        steering = start, request.short, request.parallel, request.search_seed
+        baselines = [(e.trial.with_changes(seed=0).key, e.tuned) for e in self.baselines]
+        return hashlib.sha256(repr((steering, baselines)).encode()).hexdigest()[:16]
+
+    @property
+    def baseline_functions(self) -> list[Activation]:
+        """Those of the baselines that a candidate could be equal to."""
+        trials = (entry.trial for entry in self.baselines)
+        return [get(t.activation) for t in trials if t.spec == t.activation and not t.custom]
+
+    def is_fit(self, activation: Activation) -> bool:
+        return not (self._task and self._task.why_unfit(activation))
+
+    def with_formula(self, entry: Entry, formula: str) -> Entry:
+        fields = StudyActivation(formula, (get(formula),)).trial_fields()
+        trial = entry.trial.with_changes(**fields | {"activation": formula, "custom": False})
+        return Entry(label=formula, setting=entry.setting, tuned=entry.tuned, trial=trial)
+
+    def shortened(self, trial: Trial) -> Trial:
+        """Return the trial itself where it cannot be made shorter."""
+        return trial.with_settings(**self._length[0]) if self._length else trial
+
+    def _usual_baselines(self, entry: Entry) -> list[Entry]:
+        usual = [*map(get, _USUAL_BASELINES.get(entry.trial.task, _OTHER_BASELINES))]
+        entries = [self.with_formula(entry, one.spec) for one in usual]
+        if (start := self._request.start) and self.is_fit(start):
+            own = self.with_formula(entry, start.spec).model_copy(update={"label": start.label})
+            others = [e for e in entries if e.trial.key != own.trial.key and e.label != own.label]
+            return [own, *others]
+        return entries
+
+    def _length_of(self, trial: Trial) -> tuple[dict[str, int], float] | None:
+        """Return the setting that makes a run short, and the share that it leaves."""
+        share = self._request.short
+        if recipe := trial.recipe:
+            whole_epochs = not recipe.steps and recipe.epochs * share >= 1
+            steps = recipe.total_steps(self.data.train_size)
+            lengths = {"epochs": recipe.epochs} if whole_epochs else {"steps": steps}
+        else:
+            lengths = {**self.shared["experiment"].defaults, **trial.arguments}
+        for name in _LENGTHS:
+            full = lengths.get(name)
+            if isinstance(full, int) and (short := max(1, round(full * share))) < full:
+                return {name: short}, short / full
+        return None
