@@ -5,6 +5,7 @@ So the rest are never visited: bit masks list the gradients that count, a band o
 time. Images are channels-last and unpadded, and channels must fill whole vectors.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,11 +17,24 @@ from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.network.block import ACCUMULATORS, WIDTH, ZERO, Block, largest_divisor
 from nonlin.kernels.network.pooling import CORNERS, Pooled
 from nonlin.kernels.vector.flow import Index, Variable, loop, set_bits, when
-from nonlin.kernels.vector.lanes import Lanes, fma, spread, where
+from nonlin.kernels.vector.lanes import Lanes, fma, lane_numbers, spread, where
 from nonlin.kernels.vector.memory import Pointer, Span, scratch
 
-_BAND = 31  # windows: one bit each in an int32, and their inputs fit the first-level cache
-_TAPS = [(i, j) for i in range(3) for j in range(3)]
+# Sums for all three rows of a filter are held at once, if the registers allow two vectors of each.
+_FILTER_ROWS = 3 if ACCUMULATORS >= 18 else 1
+# Windows: one bit each in a mask, and the inputs under those rows fit the first-level cache.
+_BAND = 31 if _FILTER_ROWS == 3 else 63
+_TAPS = [(i, j) for i in range(_FILTER_ROWS) for j in range(3)]
+_NO_CORNER = len(CORNERS)
+
+
+def filter_piece(inputs: int) -> tuple[int, int]:
+    """The rows and channels of a filter that one visit to a window uses for the input's sake."""
+    return _FILTER_ROWS, WIDTH if _FILTER_ROWS == 3 else _channels_held(inputs)
+
+
+def _channels_held(inputs: int) -> int:
+    return largest_divisor(inputs // WIDTH, ACCUMULATORS // len(_TAPS)) * WIDTH
 
 
 @dataclass(frozen=True)
@@ -35,6 +49,7 @@ class _Band:
     outputs: int
     width: int
     gradients: Pointer  # [window, output]
+    corners: Pointer  # [window, output]: the winner's, if it has a gradient
     windows_of: Pointer  # [3, output]: a bit a window, for a gradient, lower row, right column
     outputs_of: Pointer  # [window, 64 outputs, corner]: a bit for each output that won there
 
@@ -55,19 +70,16 @@ class _Band:
         self, pooled: Pooled, first: Lanes, count: Lanes, output: Lanes, formula: StagedFormula
     ) -> Lanes:
         """Fill in one vector of outputs, from window `first` on; return its gradients' sum."""
-        total, masks = Variable(ZERO), [Variable(spread(0, "int32", WIDTH)) for _ in range(3)]
+        total, masks = Variable(ZERO), [Variable(spread(0, "int64", WIDTH)) for _ in range(3)]
         for window in loop(0, count):
             at = window * self.outputs + output
             gradient, corner = pooled.gradient(first * self.outputs + at, formula)
             (self.gradients + at).store(gradient)
             total.value += gradient
-            counts, bit = gradient != 0, (window.like(1) << window).astype("int32")
-            for mask, holds in zip(masks, (counts, corner > 1, corner & 1 != 0), strict=True):
-                mask.value |= where(holds, bit, 0)
-            for number in range(4):
-                word = self.outputs_of + (window * self.words + output // 64) * 4 + number
-                earlier = where(output % 64 == 0, 0, word[0])
-                word[0] = earlier | (counts & (corner == number)).bits() << output % 64
+            counts = gradient != 0
+            (self.corners + at).store(where(counts, corner, _NO_CORNER))
+            for mask, bit in zip(masks, (counts, corner >> 1 & 1, corner & 1), strict=True):
+                mask.value |= bit.astype("int64") << window
         for number, mask in enumerate(masks):
             (self.windows_of + number * self.outputs + output).store(mask.value)
         return total.value
@@ -79,18 +91,17 @@ class _Band:
 
         Memory is idle meanwhile, so what is needed `soon` is fetched a little at a time.
         """
-        columns = largest_divisor(self.inputs // WIDTH, ACCUMULATORS // 9) * WIDTH
-        for channel in loop(0, self.inputs, columns):
+        columns = _channels_held(self.inputs)
+        for top, channel, piece, pieces in self._pieces(columns):
             for output in loop(0, self.outputs):
                 for start, length in soon:
-                    start.prefetch_share(length, output, self.outputs)
-                totals = [sums + (output * 9 + tap) * self.inputs + channel for tap in range(9)]
+                    start.prefetch_share(length, piece * self.outputs + output, pieces * self.outputs)
+                first_tap = sums + (output * 3 + top) * 3 * self.inputs + channel
+                totals = [first_tap + tap * self.inputs for tap in range(len(_TAPS))]
                 block = Block(totals, columns)
-                counts, lower, right = (
-                    self.windows_of[i * self.outputs + output].astype("int64") for i in range(3)
-                )
+                counts, lower, right = (self.windows_of[i * self.outputs + output] for i in range(3))
                 for window in set_bits(counts):
-                    origin = self._origin(image + channel, first + window)
+                    origin = self._origin(self._pixel(image + channel, top, 0), first + window)
                     patch = self._pixel(origin, lower >> window & 1, right >> window & 1)
                     gradient = self.gradients[window * self.outputs + output]
                     block.add_multiple(gradient, [self._pixel(patch, i, j) for i, j in _TAPS])
@@ -99,36 +110,67 @@ class _Band:
     def add_input_gradients(
         self, first: Lanes, count: Lanes, filters: Pointer, image: Pointer
     ) -> None:
-        """Hold one window's 4×4 input gradients in registers, and visit its outputs."""
-        for channel in loop(0, self.inputs, WIDTH):
+        """Hold some of a window's 4×4 input gradients in registers, and visit its outputs."""
+        self._index_by_window(count)
+        _, columns = filter_piece(self.inputs)
+        for top, channel, piece, _ in self._pieces(columns):
             for word in loop(0, self.words):
-                taps_of = filters + (channel * self.outputs + word * 64 * WIDTH) * 9
+                taps = filters + (piece * self.outputs + word * 64) * len(_TAPS) * columns
                 for window in loop(0, count):
-                    origin = self._origin(image + channel, first + window)
-                    pixels = {(i, j): self._pixel(origin, i, j) for i in range(4) for j in range(4)}
-                    totals = {place: Variable(ZERO) for place in pixels}
-                    masks = self.outputs_of + (window * self.words + word) * 4
-                    gradients = self.gradients + window * self.outputs + word * 64
-                    for number, (down, right) in enumerate(CORNERS):
-                        for output in set_bits(masks[number]):
-                            gradient, taps = gradients[output], taps_of + output * 9 * WIDTH
-                            for tap, (i, j) in enumerate(_TAPS):
-                                total = totals[down + i, right + j]
-                                total.value = fma(
-                                    gradient, (taps + tap * WIDTH).load(), total.value
-                                )
-                    for place, pixel in pixels.items():
-                        pixel.store(pixel.load() + totals[place].value)
+                    self._add_window(
+                        self._origin(self._pixel(image + channel, top, 0), first + window),
+                        columns,
+                        taps,
+                        self.gradients + window * self.outputs + word * 64,
+                        self.outputs_of + (window * self.words + word) * 4,
+                    )
+
+    def _pieces(self, columns: int) -> Iterator[tuple[Lanes, Lanes, Lanes, int]]:
+        """Loop over a filter's pieces: their first row and channel, number, and how many."""
+        across = self.inputs // columns
+        pieces = 3 // _FILTER_ROWS * across
+        for piece in loop(0, pieces):
+            yield piece // across * _FILTER_ROWS, piece % across * columns, piece, pieces
+
+    def _index_by_window(self, count: Lanes) -> None:
+        for window in loop(0, count):
+            for word in loop(0, self.words):
+                row = self.corners.cast("int8", 64) + window * self.outputs + word * 64
+                exists = lane_numbers(64) < self.outputs - word * 64
+                for number in range(4):
+                    won = (row.load() == number) & exists
+                    self.outputs_of[(window * self.words + word) * 4 + number] = won.bits()
+
+    def _add_window(
+        self, origin: Pointer, columns: int, taps: Pointer, gradients: Pointer, masks: Pointer
+    ) -> None:
+        """A sum takes a register from the first corner that reaches its place to the last."""
+        reached = [
+            [(down + i, right + j, at) for i, j in _TAPS for at in range(0, columns, WIDTH)]
+            for down, right in CORNERS
+        ]
+        totals: dict[tuple[int, int, int], Variable] = defaultdict(lambda: Variable(ZERO))
+        for number, places in enumerate(reached):
+            sums = [totals[place] for place in places]
+            for output in set_bits(masks[number]):
+                gradient, weights = gradients[output], taps + output * len(sums) * WIDTH
+                for tap, total in enumerate(sums):
+                    total.value = fma(gradient, (weights + tap * WIDTH).load(), total.value)
+            for i, j, at in sorted(set(places).difference(*reached[number + 1 :])):
+                target = self._pixel(origin, i, j) + at
+                target.store(target.load() + totals[i, j, at].value)
 
 
 @contextmanager
 def _band(inputs: int, outputs: int, width: int) -> Iterator[_Band]:
     with (
         scratch(_BAND * outputs) as gradients,
-        scratch(3 * outputs, "int32") as windows_of,
-        scratch(_BAND * (outputs // 64 + 1) * 4, "int64", zeroed=True) as outputs_of,
+        scratch((_BAND + 4) * outputs, "int8", zeroed=True) as corners,  # read 64 at a time
+        scratch(3 * outputs, "int64") as windows_of,
+        scratch(_BAND * (outputs // 64 + 1) * 4, "int64") as outputs_of,
     ):
-        yield _Band(inputs, outputs, width, gradients, windows_of, outputs_of)
+        corners, windows_of = (one.cast(one.dtype, WIDTH) for one in (corners, windows_of))
+        yield _Band(inputs, outputs, width, gradients, corners, windows_of, outputs_of)
 
 
 @Kernel
@@ -163,8 +205,9 @@ def pooled_gradients(
 ) -> None:
     """Write the input's gradient, and add the others to the part's own row of `sums`.
 
-    `filters` is [inputs / WIDTH, outputs, 3, 3, WIDTH]. A row of `sums` holds the filters'
-    gradients as [outputs, 3, 3, inputs], then the bias's, then the formula's [parameter, output].
+    `filters` is cut as `filter_piece` says: [3 / rows, inputs / channels, outputs, rows, 3,
+    channels]. A row of `sums` holds the filters' gradients as [outputs, 3, 3, inputs], then the
+    bias's, then the formula's [parameter, output].
     """
     pooled = Pooled(upstream, winners, corners, mask)
     filter_sums = sums + part.number * (9 * inputs + 1 + code.parameters) * outputs

@@ -11,7 +11,6 @@ from nonlin.kernels.activation.staged import backward_code, code_of
 from nonlin.kernels.network import pooling, sparse, winograd
 from nonlin.kernels.network.block import parts_for
 from nonlin.kernels.network.dropout import Mask
-from nonlin.kernels.vector.machine import FLOAT32_LANES
 from nonlin.nn.functional import activate
 from nonlin.nn.kernel_gate import uses_float32_kernels
 from nonlin.nn.layers.conv import fusable_convolution, winograd_filters
@@ -170,10 +169,12 @@ class _ConvPool(Operation):
         parts = parts_for(x.numel() * 3 * outputs, min(images, 8))
         for_x = empty_images(*x.shape) if self.wanted[0] else None
         sums = x.new_zeros(parts, 9 * inputs + 1 + code.parameters, outputs)
+        rows, channels = sparse.filter_piece(inputs)
+        pieces = weight.reshape(outputs, -1, channels, 3 // rows, rows, 3)
         sparse.pooled_gradients(
             parts,
             x=x,
-            filters=torch.unflatten(weight, 1, (-1, FLOAT32_LANES)).permute(1, 0, 3, 4, 2),
+            filters=pieces.permute(3, 1, 0, 4, 5, 2),
             table=table,
             upstream=upstream,
             winners=winners,
