@@ -9,6 +9,7 @@ from torch.nn import functional as F
 import nonlin
 from nonlin.nn import layers
 from nonlin.nn.jets import activate_jet
+from nonlin.nn.layers.attention import attend
 
 # Both rise steeply, so that a pooling window's winner is clear wherever its inputs differ.
 FIXED = "x + tanh(x)"
@@ -76,6 +77,23 @@ class Jet(nn.Module):
         return torch.stack([x + tanh, first * jet[1], first * jet[2], bent])
 
 
+class Attention(nn.Module):
+    """Two heads, on queries, keys and values that lie side by side."""
+
+    def __init__(self, in_kernels, causal):
+        super().__init__()
+        self.in_kernels, self.causal = in_kernels, causal
+
+    def forward(self, x):
+        if self.in_kernels:
+            return attend(x, 2, causal=self.causal)
+        query, key, value = x.unflatten(2, (3, 2, -1)).permute(2, 0, 3, 1, 4)
+        scores = query @ key.mT / query.shape[-1] ** 0.5
+        if self.causal:
+            scores = scores + torch.full(scores.shape[2:], -torch.inf).triu(1)
+        return (scores.softmax(-1) @ value).transpose(1, 2).flatten(2)
+
+
 def module(spec, channels=None):
     return nonlin.get(spec).module(channels)
 
@@ -108,6 +126,7 @@ TWINS = {
     "linear": ((17, 1024), lambda: both("Linear", 1024, 128)),
     "linear on tokens": ((5, 27, 128), lambda: both("Linear", 128, 128, bias=False)),
     "linear of odd widths": ((70, 131), lambda: both("Linear", 131, 117)),
+    "attention": ((2, 19, 30), lambda: (Attention(True, True), Attention(False, True))),
     "batch norm": ((33, 16, 17, 15), lambda: both("BatchNorm2d", 16)),
     "first convolution": ((2, 3, 7, 6), lambda: both("Conv2d", 3, 16, 3, padding=1, bias=False)),
     "convolution": ((3, 16, 7, 6), lambda: both("Conv2d", 16, 16, 3, padding=1)),

@@ -1,12 +1,12 @@
 """The block that the Vision Transformer and the GPT share."""
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from nonlin.errors import NonlinError
 from nonlin.models.parts import is_gated
 from nonlin.models.spec import MakeActivation
 from nonlin.nn.layers import Linear
+from nonlin.nn.layers.attention import attend
 
 
 class Attention(nn.Module):
@@ -19,10 +19,7 @@ class Attention(nn.Module):
         self.merge = Linear(width, width, bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        parts = self.project(x).unflatten(2, (3, self.heads, -1)).unbind(2)
-        query, key, value = (part.transpose(1, 2) for part in parts)
-        heads = F.scaled_dot_product_attention(query, key, value, is_causal=self.causal)
-        merged: Tensor = self.merge(heads.transpose(1, 2).flatten(2))
+        merged: Tensor = self.merge(attend(self.project(x), self.heads, causal=self.causal))
         return merged
 
 

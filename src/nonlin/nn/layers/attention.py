@@ -1,0 +1,64 @@
+"""Self-attention between the two dense layers that surround it."""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from nonlin.kernels.jit import Kernel
+from nonlin.kernels.network import attention
+from nonlin.kernels.network.block import parts_for
+from nonlin.nn.kernel_gate import uses_float32_kernels
+from nonlin.nn.operation import Gradients, Operation, Outputs
+
+_MOST_FEATURES = 256  # of one head
+_MOST_NUMBERS = 1 << 16  # in one head's keys, which must stay in the cache
+
+
+def attend(projected: Tensor, heads: int, *, causal: bool) -> Tensor:
+    """From [sequence, token, queries then keys then values] to [sequence, token, features]."""
+    operation = _Attention(heads, causal)
+    suits = (
+        uses_float32_kernels(projected)
+        and projected.ndim == 3
+        and projected.shape[2] % (3 * heads) == 0
+        and projected.shape[2] // (3 * heads) <= min(_MOST_FEATURES, _MOST_NUMBERS // projected.shape[1])
+    )
+    return operation(projected) if suits else operation.stock(projected)
+
+
+@dataclass
+class _Attention(Operation):
+    heads: int
+    is_causal: bool
+
+    def stock(self, projected: Tensor) -> Tensor:
+        parts = projected.unflatten(2, (3, self.heads, -1)).unbind(2)
+        query, key, value = (part.transpose(1, 2) for part in parts)
+        out = nn.functional.scaled_dot_product_attention(
+            query, key, value, is_causal=self.is_causal
+        )
+        return out.transpose(1, 2).flatten(2)
+
+    def forward(self, projected: Tensor) -> Outputs:
+        sequences, tokens, features = projected.shape
+        out = projected.new_empty(sequences, tokens, features // 3)
+        self._run(attention.attend, projected, out=out)
+        return (out,)
+
+    def backward(self, upstream: Tensor, projected: Tensor) -> Gradients:
+        out = projected.new_empty(projected.shape)
+        self._run(attention.gradients, projected, upstream=upstream, out=out)
+        return (out,)
+
+    def _run(self, kernel: Kernel, projected: Tensor, **buffers: Tensor) -> None:
+        sequences, tokens, features = projected.shape
+        kernel(
+            parts_for(projected.numel() * tokens, sequences * self.heads),
+            projected=projected,
+            **buffers,
+            sequences=sequences,
+            tokens=tokens,
+            heads=self.heads,
+            size=features // (3 * self.heads),
+            is_causal=self.is_causal,
+        )
