@@ -6,6 +6,7 @@ Inputs are read-only, and the kernels' own working memory is guarded in the same
 
 import ctypes
 import mmap
+from array import array
 
 from llvmlite import binding as llvm
 
@@ -45,15 +46,17 @@ def noted_address(needs, buffer, size, dtype, copies):
     return address
 
 
-def guarded_run(kernel, parts, arguments, for_torch):
+def guarded_run(kernel, job, for_torch):
+    if not buffers:  # a repetition of a recorded call, which was guarded the first time
+        return usual_run(kernel, job, for_torch)
     for Guarded.at_start in (True, False):
         copies = {address: Guarded(length) for address, (length, _) in buffers.items()}
         for address, (length, written) in buffers.items():
             ctypes.memmove(copies[address].address, address, length)
             if not written:
                 mprotect(copies[address].first, copies[address].room, mmap.PROT_READ)
-        moved = [copies[word].address if word in copies else word for word in arguments]
-        usual_run(kernel, parts, moved, for_torch)
+        moved = [copies[word].address if word in copies else word for word in job]
+        usual_run(kernel, array("q", moved), for_torch)
     for address, (length, written) in buffers.items():
         if written:
             ctypes.memmove(address, copies[address].address, length)

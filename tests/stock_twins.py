@@ -5,6 +5,7 @@ from functools import partial
 import torch
 from torch import nn
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import nonlin
 from nonlin.nn import layers
@@ -86,7 +87,9 @@ class Attention(nn.Module):
 
     def forward(self, x):
         if self.in_kernels:
-            return attend(x, 2, causal=self.causal)
+            # PyTorch's own fused kernel misreads saved tensors whose strides a hook has changed.
+            with sdpa_kernel(SDPBackend.MATH):
+                return attend(x, 2, causal=self.causal)
         query, key, value = x.unflatten(2, (3, 2, -1)).permute(2, 0, 3, 1, 4)
         scores = query @ key.mT / query.shape[-1] ** 0.5
         if self.causal:

@@ -122,7 +122,9 @@ class _Head:
                 targets = [out.row(line) + column for line in lines]
                 block = Block(targets if adds else height, width)
                 sources = [left.start + line * row_step for line in lines]
-                block.add_product(sources, depth_step, right.start + column, right.columns, unrolled(depth))
+                block.add_product(
+                    sources, depth_step, right.start + column, right.columns, unrolled(depth)
+                )
                 block.store(targets)
 
     def compare(
@@ -201,7 +203,9 @@ def attend(
                 head.compare(key, query, weights, first, keys)
                 head.softmax(weights, first, keys)
                 # The outputs take the place of their queries.
-                head.multiply(weights, value, query.from_row(first), count, keys, left_transposed=True)
+                head.multiply(
+                    weights, value, query.from_row(first), count, keys, left_transposed=True
+                )
             head.write([query], rows[3:])
 
 
@@ -234,5 +238,7 @@ def gradients(
                 head.multiply(weights, for_out.from_row(first), for_value, keys, count, adds=True)
                 head.multiply(for_scores, query.from_row(first), for_key, keys, count, adds=True)
                 # The queries' gradients take their place.
-                head.multiply(for_scores, key, query.from_row(first), count, keys, left_transposed=True)
+                head.multiply(
+                    for_scores, key, query.from_row(first), count, keys, left_transposed=True
+                )
             head.write([query, for_key, for_value], rows[4:])

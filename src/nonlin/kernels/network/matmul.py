@@ -117,6 +117,7 @@ def _multiply(
                     for row in loop(top, bottom, height):
                         # Past the last row, the block repeats it.
                         lines = [lesser(row + i, bottom - 1) for i in range(height)]
+                        share = Part((row - top) // height, (bottom - top - 1) // height + 1)
                         step: Index = 1
                         if not left_transposed:
                             sources = [left + line * depth + k for line in lines]
@@ -130,18 +131,18 @@ def _multiply(
                             sources, step = [left + line + k * rows for line in lines], rows
                         for column in loop(first, stop, width):
                             targets = [out + line * columns + column for line in lines]
-                            if not blocking.keeps_right:
-                                is_last = stop == column_stop
-                                panels.prefetch(
-                                    where(is_last, k_stop, k),
-                                    count,
-                                    where(is_last, first_column, stop),
-                                    Part((row - top) // height, (bottom - top - 1) // height + 1),
-                                )
-                                for target in targets:
+                            # What the next piece needs is fetched a little at a time.
+                            is_last = stop == column_stop
+                            next_k = where(is_last, k_stop, k)
+                            next_column = where(is_last, first_column, stop) + column - first
+                            with when((next_k < depth) & (next_column < column_stop)):
+                                panels.prefetch(next_k, count, next_column, share)
+                            for target, source in zip(targets, sources, strict=True):
+                                if blocking.keeps_right:
+                                    (target + height * columns).prefetch(width)
+                                else:
                                     (target + width).prefetch(width)
-                                with when(is_last & (index(step) == 1)):
-                                    for source in sources:
+                                    with when(is_last & (index(step) == 1)):
                                         (source + blocking.depth).prefetch(blocking.depth)
                             initial = (bias + column).only_if(has_bias != 0, zeros)
                             starts = [target.only_if(k > 0, initial) for target in targets]

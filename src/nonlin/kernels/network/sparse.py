@@ -95,11 +95,15 @@ class _Band:
         for top, channel, piece, pieces in self._pieces(columns):
             for output in loop(0, self.outputs):
                 for start, length in soon:
-                    start.prefetch_share(length, piece * self.outputs + output, pieces * self.outputs)
+                    start.prefetch_share(
+                        length, piece * self.outputs + output, pieces * self.outputs
+                    )
                 first_tap = sums + (output * 3 + top) * 3 * self.inputs + channel
                 totals = [first_tap + tap * self.inputs for tap in range(len(_TAPS))]
                 block = Block(totals, columns)
-                counts, lower, right = (self.windows_of[i * self.outputs + output] for i in range(3))
+                counts, lower, right = (
+                    self.windows_of[i * self.outputs + output] for i in range(3)
+                )
                 for window in set_bits(counts):
                     origin = self._origin(self._pixel(image + channel, top, 0), first + window)
                     patch = self._pixel(origin, lower >> window & 1, right >> window & 1)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from nonlin.kernels.jit import Kernel
 from nonlin.kernels.network import attention
@@ -16,14 +17,21 @@ _MOST_NUMBERS = 1 << 16  # in one head's keys, which must stay in the cache
 
 def attend(projected: Tensor, heads: int, *, causal: bool) -> Tensor:
     """From [sequence, token, queries then keys then values] to [sequence, token, features]."""
-    operation = _Attention(heads, causal)
     suits = (
         uses_float32_kernels(projected)
         and projected.ndim == 3
         and projected.shape[2] % (3 * heads) == 0
-        and projected.shape[2] // (3 * heads) <= min(_MOST_FEATURES, _MOST_NUMBERS // projected.shape[1])
+        and projected.shape[2] // (3 * heads)
+        <= min(_MOST_FEATURES, _MOST_NUMBERS // projected.shape[1])
     )
-    return operation(projected) if suits else operation.stock(projected)
+    return _Attention(heads, causal)(projected) if suits else _stock(projected, heads, causal)
+
+
+def _stock(projected: Tensor, heads: int, is_causal: bool) -> Tensor:
+    parts = projected.unflatten(2, (3, heads, -1)).unbind(2)
+    query, key, value = (part.transpose(1, 2) for part in parts)
+    out = nn.functional.scaled_dot_product_attention(query, key, value, is_causal=is_causal)
+    return out.transpose(1, 2).flatten(2)
 
 
 @dataclass
@@ -32,12 +40,8 @@ class _Attention(Operation):
     is_causal: bool
 
     def stock(self, projected: Tensor) -> Tensor:
-        parts = projected.unflatten(2, (3, self.heads, -1)).unbind(2)
-        query, key, value = (part.transpose(1, 2) for part in parts)
-        out = nn.functional.scaled_dot_product_attention(
-            query, key, value, is_causal=self.is_causal
-        )
-        return out.transpose(1, 2).flatten(2)
+        with sdpa_kernel(SDPBackend.MATH):  # The others have no second derivative.
+            return _stock(projected, self.heads, self.is_causal)
 
     def forward(self, projected: Tensor) -> Outputs:
         sequences, tokens, features = projected.shape
