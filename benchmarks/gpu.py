@@ -1,66 +1,61 @@
-"""Trials per hour on one CUDA card for the paper's study, against two stock PyTorch loops.
+"""Trials an hour on one CUDA card, for the paper's study and for text, against stock PyTorch.
 
-Targets: 10x the plain loop, and 2x the one that is compiled and replayed from CUDA graphs.
-The peers run each activation once after a warm-up; nonlin's time is that of the whole study.
+nonlin's time is that of a whole study, with start-up, validation, tests and the report. A peer is
+charged only for its warm training steps, with the batches ready on the card, and with PyTorch's
+default of TF32 in convolutions. One peer is a plain loop; the other is compiled and replays graphs.
 """
 
 import argparse
 import tempfile
 import time
-from collections.abc import Callable
+from statistics import mean
 
 import torch
-from stock import stock_trial
+import torch.nn.functional as F
+from stock import spline
+from tasks import STOCK, TYPED, stock_step
 from timing import print_table
-from torch import Tensor, nn
 
 import nonlin
-from nonlin.data import Dataset
+from nonlin.models import resolve
 from nonlin.runner.devices import describe, devices
-from nonlin.study import Recipe
+from nonlin.tasks import TASKS, load_task_data
 
-ACTIVATIONS = [
-    "relu", "spline", "sigmoid", "tanh", "elu", "selu", "softplus", "softsign", "swish", "gelu",
-]  # fmt: skip
-
-
-def peer_seconds(name: str, data: Dataset, recipe: Recipe, device: str, compiled: bool) -> float:
-    def prepare(network: nn.Module) -> Callable[[Tensor], Tensor]:
-        return (
-            torch.compile(network, mode="reduce-overhead", dynamic=False) if compiled else network
-        )
-
-    torch.compiler.reset()
-    stock_trial(name, "paper-cnn", data, recipe.with_values(epochs=1), device, prepare)
-    started = time.perf_counter()
-    stock_trial(name, "paper-cnn", data, recipe, device, prepare)
-    return time.perf_counter() - started
+STOCK.update(relu=F.relu, spline=spline)
+STUDIES = {"cifar10": ["relu", "spline"], "shakespeare": ["gelu", TYPED]}
+TIMED_STEPS = 300
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="cuda:0", help="cpu checks the script without a card")
-    parser.add_argument("--quick", action="store_true", help="one short trial on digits")
+    parser.add_argument("--device", default="cuda:0")
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--workers", type=int)
     arguments = parser.parse_args()
-    try:
-        device = devices(arguments.device)[0]
-    except nonlin.NonlinError as error:
-        parser.error(str(error))
-    names, seeds, epochs = (ACTIVATIONS[:1], 1, 1) if arguments.quick else (ACTIVATIONS, 5, 5)
-    data = nonlin.load_data("digits" if arguments.quick else "cifar10")
-    recipe = Recipe(epochs=epochs)  # The defaults are the paper's.
+    device, rows = devices(arguments.device)[0], []
+    for source, names in STUDIES.items():
+        data = load_task_data(source)
+        kind = TASKS[data.task]
+        task = kind(data, resolve(kind.usual_model(data)), torch.device(device))
+        recipe = task.recipe("paper" if source == "cifar10" else None)
 
-    with tempfile.TemporaryDirectory() as folder:
-        started = time.perf_counter()
-        settings = {"seeds": seeds, "epochs": epochs, "recipe": "paper", "tune": False}
-        nonlin.compare(names, data, "paper-cnn", device=device, out=folder, **settings)
-        ours = 3600 * len(names) * seeds / (time.perf_counter() - started)
-    rows: list[tuple[object, ...]] = [("nonlin", ours, "", "")]
-    for label, compiled, target in [("plain", False, 10), ("compiled, graphed", True, 2)]:
-        seconds = sum(peer_seconds(name, data, recipe, device, compiled) for name in names)
-        theirs = 3600 * len(names) / seconds
-        rows.append((f"PyTorch, {label}", theirs, ours / theirs, target))
-    print_table(("loop", "trials an hour", "nonlin's ratio", "target"), rows, describe(device))
+        with tempfile.TemporaryDirectory() as folder:
+            settings = {"seeds": arguments.seeds, "workers": arguments.workers, "device": device}
+            started = time.perf_counter()
+            study = nonlin.compare(
+                names, source, tune=False, out=folder, progress=False, **settings
+            )
+            ours = (time.perf_counter() - started) / len(study.records)
+        assert all(r.outcome.status == "ok" and not r.outcome.caution for r in study.records)
+
+        timed, steps = recipe.with_values(steps=TIMED_STEPS), recipe.total_steps(task.examples)
+        peers = [
+            steps * mean(stock_step(task, name, timed, compile_mode=mode) for name in names)
+            for mode in (None, "reduce-overhead")
+        ]
+        rows.append((source, *(3600 / one for one in (ours, *peers)), *(p / ours for p in peers)))
+    header = "Trials an hour", "nonlin", "Plain", "Graphed", "Ratio to plain", "To graphed"
+    print_table(header, rows, describe(device))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """The peer of the training benchmarks: the same networks and recipes in stock PyTorch."""
 
-from collections.abc import Callable
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -50,22 +48,14 @@ def with_stock_dropout(network: nn.Module) -> nn.Module:
     return network
 
 
-def stock_trial(
-    activation: str,
-    model: str,
-    data: Dataset,
-    recipe: Recipe,
-    device: str = "cpu",
-    prepare: Callable[[nn.Module], Callable[[Tensor], Tensor]] = lambda network: network,
-) -> float:
-    """Train, validate each epoch and test, with the data on the device. Return the accuracy.
+def stock_trial(activation: str, model: str, data: Dataset, recipe: Recipe) -> float:
+    """Train, validate each epoch and test. Return the accuracy.
 
     It does no augmentation, diagnostics or bookkeeping, which is to its advantage.
     """
-    network = stock_network(activation, model, data).to(device)
-    forward = prepare(network)
+    network = stock_network(activation, model, data)
     (images, labels), validation, test = (
-        (torch.tensor(split.images, device=device), torch.tensor(split.labels, device=device))
+        (torch.tensor(split.images), torch.tensor(split.labels))
         for split in (*data.training_splits(), data.test)
     )
     optimizer = _optimizer(network, recipe)
@@ -73,16 +63,16 @@ def stock_trial(
     @torch.no_grad()
     def accuracy(images: Tensor, labels: Tensor) -> float:
         network.eval()
-        batches = torch.split(images, recipe.batch_size if device == "cpu" else 1000)
+        batches = torch.split(images, recipe.batch_size)
         guesses = torch.cat([network(_scaled(batch)).argmax(1) for batch in batches])
         return (guesses == labels).float().mean().item()
 
     with execution("reference"):
         for _ in range(recipe.epochs):
             network.train()
-            for batch in torch.split(torch.randperm(len(labels), device=device), recipe.batch_size):
+            for batch in torch.split(torch.randperm(len(labels)), recipe.batch_size):
                 optimizer.zero_grad()
-                loss = F.cross_entropy(forward(_scaled(images[batch])), labels[batch])
+                loss = F.cross_entropy(network(_scaled(images[batch])), labels[batch])
                 torch.autograd.backward(loss)
                 optimizer.step()
             accuracy(*validation)

@@ -1,7 +1,8 @@
 """A training step of each task beyond classification, against stock PyTorch, on one core.
 
 Both sides are charged for their training steps alone. The peer is the same network and batches in
-stock operations, with a fused optimiser and, for the equation, derivatives by autograd.
+stock operations, with a fused optimiser and, for the equation, derivatives by autograd. Its best
+is that of float32, bfloat16 and compiled; PyTorch cannot compile the equation's second derivatives.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from stock import trial_of, with_stock_dropout
 from timing import as_a_worker, geometric_mean, print_table
 from torch import Tensor
 
+from nonlin.kernels.vector.machine import MULTIPLIES_BFLOAT16
 from nonlin.models import resolve
 from nonlin.nn.custom import Function
 from nonlin.nn.execution import execution
@@ -21,6 +23,7 @@ from nonlin.study import Recipe
 from nonlin.tasks import TASKS, Task, load_task_data
 from nonlin.training.loop import train
 
+UNTIMED_STEPS = 5
 TYPED = "x * tanh(softplus(x)) + 0.1 * sin(x)"
 STOCK: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": torch.nn.functional.gelu,
@@ -48,47 +51,79 @@ def our_step(task: Task[Any, Any], activation: str, recipe: Recipe) -> float:
     return (seconds[2] - seconds[1]) / (recipe.steps or 1)
 
 
-def stock_step(task: Task[Any, Any], activation: str, recipe: Recipe) -> float:
-    ports, steps = task.ports, recipe.steps or 0
+def stock_step(
+    task: Task[Any, Any],
+    activation: str,
+    recipe: Recipe,
+    *,
+    bfloat16: bool = False,
+    compile_mode: str | None = None,
+) -> float:
+    """Seconds a step: the processor's on a CPU, and the wall's on a card."""
+    ports, steps, device = task.ports, recipe.steps or 0, task.device
     network = task.model.build(
         lambda *_, **__: Function(STOCK[activation]),
         ports.input_shape,
         len(ports.outputs),
         **task.offered(task.model, ports, recipe),
     )
-    model = task.predictor(with_stock_dropout(network), ports)
+    network = with_stock_dropout(network).to(memory_format=torch.channels_last)
+    model = task.predictor(network, ports, channels_last=True)
     task.prepare(model, recipe)
-    optimizer = torch.optim.AdamW(model.parameters(), recipe.lr, fused=True)
-    batches = list(task.batches(recipe, 0, 1, steps + 10))
+    optimizer = torch.optim.AdamW(model.to(device).parameters(), recipe.lr, fused=True)
+    if compile_mode:
+        torch.compiler.reset()
+        network.compile(mode=compile_mode, dynamic=False)
+    batches = list(task.batches(recipe, 0, 1, steps + UNTIMED_STEPS))
     with execution("reference"):
         for step, batch in enumerate(batches):
-            if step == 10:
-                started = time.process_time()
+            if step == UNTIMED_STEPS:
+                started = _now(device)
             optimizer.zero_grad()
-            task.loss(model, batch, recipe)["loss"].backward()
+            with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
+                loss = task.loss(model, batch, recipe)["loss"]
+            loss.backward()
             if recipe.clip:
                 torch.nn.utils.clip_grad_norm_(model.parameters(), recipe.clip)
             optimizer.step()
-    return (time.process_time() - started) / steps
+    return (_now(device) - started) / steps
+
+
+def _now(device: torch.device) -> float:
+    if device.type == "cpu":
+        return time.process_time()
+    torch.cuda.synchronize(device)
+    return time.perf_counter()
+
+
+def other_modes(task: Task[Any, Any]) -> list[dict[str, Any]]:
+    """A processor without bfloat16 products emulates them, many times more slowly."""
+    precisions = (False, True) if MULTIPLIES_BFLOAT16 else (False,)
+    compile_modes = (None,) if task.name == "pde" else (None, "default")
+    modes = [{"bfloat16": p, "compile_mode": c} for p in precisions for c in compile_modes]
+    return modes[1:]
 
 
 def main() -> None:
     as_a_worker()
     argparse.ArgumentParser(description=__doc__).parse_args()
     torch.set_num_threads(1)
-    rows, ratios = [], []
+    rows = []
     for source, usual, steps in CASES:
         data = load_task_data(source)
         task = TASKS[data.task](data, resolve(TASKS[data.task].usual_model(data)))
         recipe = task.recipe().with_values(steps=steps)
         for activation in (usual, TYPED):
-            ours, theirs = (
-                1000 * step(task, activation, recipe) for step in (our_step, stock_step)
-            )
-            ratios.append(theirs / ours)
-            rows.append((data.task, activation, ours, theirs, ratios[-1]))
-    print_table(("Task", "Activation", "nonlin, ms", "PyTorch, ms", "Ratio"), rows)
-    print(f"Geometric mean: {geometric_mean(ratios):.2f}")
+            ours, plain = our_step(task, activation, recipe), stock_step(task, activation, recipe)
+            others = [stock_step(task, activation, recipe, **mode) for mode in other_modes(task)]
+            times = ours, plain, min([plain, *others])
+            ratios = (peer / ours for peer in times[1:])
+            rows.append((data.task, activation, *(1000 * one for one in times), *ratios))
+    header = "nonlin, ms", "float32, ms", "Best, ms", "Ratio to float32", "To the best"
+    print_table(("Task", "Activation", *header), rows)
+    for name, some in ("usual", rows[::2]), ("typed", rows[1::2]):
+        means = (geometric_mean(row[column] for row in some) for column in (-2, -1))
+        print("Geometric means, {}: {:.2f} and {:.2f}".format(name, *means))
 
 
 if __name__ == "__main__":
