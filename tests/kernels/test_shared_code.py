@@ -1,10 +1,18 @@
 """Formulas that differ only in their numbers share machine code, and keep their own results."""
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
 import nonlin
+from nonlin.formula import Formula, parse
+from nonlin.formula.codegen import Rescue
+from nonlin.formula.evaluation import evaluate
+from nonlin.formula.grammar import filled
+from nonlin.formula.operators import OPERATORS
+from nonlin.kernels.activation import elementwise
+from nonlin.kernels.activation.staged import code_of
 from nonlin.nn.execution import execution
 from nonlin.nn.jets import activate_jet
 from nonlin.nn.layers import ActivationPool, ConvActivation, ConvPool
@@ -89,8 +97,21 @@ def test_a_new_formula_leaves_the_convolutions_as_they_are(compiled, tmp_path, m
     assert len(compiled) == 1
 
 
-def test_the_slower_function_has_its_numbers_too():
+def test_a_rescue_has_its_numbers_too():
     x = torch.tensor([1.0, 200.0, 500.0])
     for factor in 0.7, 0.9:
         found = nonlin.get(f"log(2 + exp({factor}*x))")(x)
         torch.testing.assert_close(found, (2 + (factor * x.double()).exp()).log().float())
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, row in OPERATORS.items() if row.arity == 1 and not row.infix]
+)
+def test_a_rescue_may_hold_any_function(name, monkeypatch):
+    always = Rescue(filled("x == x"), parse(f"{name}(x) if x > 0 or x < -1 else x^2.7").tree, False)
+    monkeypatch.setattr(Formula, "_rescue", always)
+    monkeypatch.setattr(elementwise, "code_of", code_of.__wrapped__)
+    formula, x = parse("x + 0.321"), np.linspace(-3, 3, 37)
+    elementwise.forward(formula, "float64", x, out := np.empty_like(x), x.size)
+    expected = [evaluate(always.tree, {"x": one}) for one in x.tolist()]
+    np.testing.assert_allclose(out, expected, rtol=1e-13)

@@ -82,7 +82,7 @@ TARGETS = {
     ),
     "lanes": Target(
         {"lanes": "from nonlin.kernels.activation import functions as lanes"},
-        "nonlin.kernels.activation.redo",
+        "nonlin.kernels.activation.interpreter",
         "x.like({})",
     ),
     "triton": Target(
@@ -112,6 +112,9 @@ class Writer:
         self._lift = Lifter()
         self.numbers = self._lift.numbers
         """What `lanes.number` stands for. Source for the other targets holds its own numbers."""
+        self.rescues: list[Node] = []
+        """For "lanes", whose `redo` takes a position in this list and not a function."""
+        self._positions: dict[Node, int] = {}
         self.identifiers = {"x": "x"}
         for name in learned:
             identifier = name
@@ -128,8 +131,10 @@ class Writer:
         )
         inputs, definitions = ", ".join(self.identifiers.values()), []
         for (index, rescue), is_needed in zip(rescues.items(), codes[len(results) :], strict=True):
-            slower = f"_{name}_{index}"
-            definitions.append(self.function(slower, rescue.tree))
+            if self._target == "lanes":
+                slower = str(self._position(rescue.tree))
+            else:
+                definitions.append(self.function(slower := f"_{name}_{index}", rescue.tree))
             rare = ", is_rare=True" * (rescue.is_rare and self._target == "torch")
             given = f"({inputs},)" if self._target == "triton" else inputs
             codes[index] = f"redo({codes[index]}, {is_needed}, {slower}, {given}{rare})"
@@ -159,6 +164,12 @@ class Writer:
                 code = Printed(name)
             written[node] = code
         return lines, [written[result].text for result in results]
+
+    def _position(self, rescue: Node) -> int:
+        if rescue not in self._positions:
+            self._positions[rescue] = len(self.rescues)
+            self.rescues.append(substitute(rescue, {}, self._lowered))
+        return self._positions[rescue]
 
     def _prepared(self, roots: Sequence[Node]) -> list[Node]:
         is_compiled = self._target == "lanes"

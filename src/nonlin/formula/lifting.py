@@ -29,7 +29,7 @@ def with_signs_in_numbers(roots: Sequence[Node]) -> list[Node]:
 
 
 class Lifter:
-    """Puts the symbols #0, #1... in place of numbers. Zero, infinity and NaN stay.
+    """Puts the symbols #0, #1... in place of numbers. Zero and NaN stay.
 
     Each use has a symbol of its own, so numbers that are equal by chance give the same tree.
     """
@@ -53,7 +53,7 @@ class Lifter:
     def _use(self, node: Node) -> Node:
         if not node.is_number:
             return self._lifted[node]
-        if node.value == 0 or not math.isfinite(node.value):
+        if node.value == 0 or math.isnan(node.value):
             return node
         self.numbers.append(node.value)
         return symbol(f"#{len(self.numbers) - 1}")

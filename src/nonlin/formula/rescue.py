@@ -34,13 +34,25 @@ def is_wrong(result: Array, right: Array) -> Array:
         return (abs(right) < _LARGEST) & ~(abs(result - right) <= 1e-3 * abs(right) + 1e-6)
 
 
+def _loses_phase(single: Mapping[Node, Array], double: Mapping[Node, Array]) -> Array:
+    """Where an angle is so large that rounding decides its sine. No range brings that back."""
+    lost = np.asarray(False)
+    for node in single:
+        if node.op in ("sin", "cos", "tan"):
+            angle = node.args[0]
+            is_rounded = (single[angle] != double[angle]) & ~is_wrong(single[angle], double[angle])
+            lost = lost | (is_rounded & (abs(double[angle]) > USUAL))
+    return lost
+
+
 def find_rescue(
     tree: Node, holes: Sequence[Node], trials: Sequence[Mapping[str, float]], is_derivative: bool
 ) -> Rescue | None:
     """None if the tree needs none. What fails in float64 fails sooner in float32."""
     symbols = inputs(trials)
     single, double = (sample(tree, symbols, dtype) for dtype in ("float32", "float64"))
-    tried = symbols["x"] != 0 if ZERO in holes else True
+    tried = ~(_loses_phase(single, double) & np.isfinite(single[tree]))
+    tried = tried & (symbols["x"] != 0 if ZERO in holes else True)
     if not (tried & (is_wrong(single[tree], double[tree]) | np.isnan(double[tree]))).any():
         return None
     wide = widened(tree, is_derivative=is_derivative)

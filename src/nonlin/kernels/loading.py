@@ -29,14 +29,14 @@ def machine_function(
 ) -> Callable[[int], None]:
     """A function of one int64. The `repr` of `identity` stands for what `write_body` writes."""
     global _seconds_compiling
-    called, started = link.functions(), time.perf_counter()
+    targets, started = link.targets(), time.perf_counter()
     key = repr((_compiler_digest(), identity))
     with _subnormals_kept():
         if (code := disk_cache.read(key)) is None:
             with _collector_paused():
                 code = machine_code.generate(write_body)
             disk_cache.write(key, code)
-        function = machine_code.load(code, link.numbers, called)
+        function = machine_code.load(code, link.numbers, targets)
     _seconds_compiling += time.perf_counter() - started
     return function
 

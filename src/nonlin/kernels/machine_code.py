@@ -33,21 +33,21 @@ def generate(write_body: Callable[[Lanes], None]) -> bytes:
 
 
 def load(
-    object_file: bytes, numbers: Sequence[float], called: Sequence[Any]
+    object_file: bytes, numbers: Sequence[float], targets: Sequence[Any]
 ) -> Callable[[int], None]:
-    """Return the object file's function, linked to these numbers and loaded functions.
+    """Return the object file's function, linked to these numbers and ctypes objects.
 
     Its memory is freed when the last reference goes.
     """
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
     engine.finalize_object()
-    addresses = [ctypes.cast(one, ctypes.c_void_p).value or 0 for one in called]
+    addresses = [ctypes.cast(one, ctypes.c_void_p).value or 0 for one in targets]
     for name, value in variables(numbers, addresses).items():
         if address := engine.get_global_value_address(name):
             ctypes.memmove(address, value.tobytes(), value.nbytes)
     function = ctypes.CFUNCTYPE(None, ctypes.c_int64)(engine.get_function_address(_NAME))
-    vars(function)["owner"] = engine, object_file, called
+    vars(function)["owner"] = engine, object_file, targets
     return function
 
 

@@ -6,18 +6,15 @@ The large kernel is then compiled once for all formulas, and the formula has eve
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-
-from llvmlite import ir
+from typing import Any
 
 from nonlin.formula import Formula
 from nonlin.kernels.activation.staged import Code, StagedFormula, code_of
 from nonlin.kernels.loading import machine_function
-from nonlin.kernels.vector.flow import Index, index, loop, when
-from nonlin.kernels.vector.lanes import ELEMENTS, Lanes, builder, stack_slot
+from nonlin.kernels.vector.flow import Index, loop, when
+from nonlin.kernels.vector.lanes import Lanes
 from nonlin.kernels.vector.linking import Linked, linked
-from nonlin.kernels.vector.memory import Pointer
-
-_INT64 = ELEMENTS["int64"]
+from nonlin.kernels.vector.memory import Pointer, call_with
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +25,7 @@ class CalledCode(Linked):
     never_falls: bool
     code: Code = field(repr=False)
 
-    def functions(self) -> Sequence[Callable[[int], None]]:
+    def targets(self) -> Sequence[Any]:
         return [_function(self.code)]
 
 
@@ -46,13 +43,7 @@ def activate_rows(
     If `keeping` is not 0, `source` gets what `StagedFormula.kept` gives; otherwise the two may be
     the same. The table is [parameter, channels], and the channels fill whole vectors.
     """
-    addresses = [Lanes(builder().ptrtoint(one.ir, _INT64)) for one in (source, target, table)]
-    arguments = [*addresses, *map(index, (rows, channels, keeping))]
-    words = Pointer(stack_slot(_INT64, len(arguments)), "int64")
-    for number, argument in enumerate(arguments):
-        words[number] = argument
-    signature = ir.FunctionType(ir.VoidType(), [words.ir.type]).as_pointer()
-    builder().call(builder().inttoptr(linked("int64", 0).ir, signature), [words.ir])
+    call_with(linked("int64", 0), source, target, table, rows, channels, keeping)
 
 
 @lru_cache(maxsize=256)

@@ -23,10 +23,12 @@ from nonlin.kernels.activation.functions_exp import log as log
 from nonlin.kernels.activation.functions_exp import log1p as log1p
 from nonlin.kernels.activation.functions_exp import pow as pow
 from nonlin.kernels.activation.redo import redo
+from nonlin.kernels.vector.flow import loop
 from nonlin.kernels.vector.lanes import Lanes, Operand, greater, intrinsic, lesser
 from nonlin.kernels.vector.lanes import fma as fma
 from nonlin.kernels.vector.lanes import where as where
 from nonlin.kernels.vector.linking import linked
+from nonlin.kernels.vector.memory import Pointer
 
 abs = builtins.abs
 
@@ -184,12 +186,9 @@ def _wave(x: Lanes, name: str) -> Lanes:
     cosine = fma(r * r, polynomial(r * r, COS), 1)
     size = where((quadrant & 1) == 0, sine, cosine)
     result = where((quadrant & 2) == 0, size, -size)
-    return redo(result, abs(x) > largest, _library_cos if name == "cos" else _library_sin, x)
 
+    def in_the_c_library(row: Pointer) -> None:
+        for lane in loop(0, row.width):
+            row[lane] = intrinsic(name, row[lane])
 
-def _library_sin(x: Lanes) -> Lanes:
-    return intrinsic("sin", x)
-
-
-def _library_cos(x: Lanes) -> Lanes:
-    return intrinsic("cos", x)
+    return redo(result, abs(x) > largest, in_the_c_library, x)

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from nonlin.kernels.activation.functions_coefficients import ATANH, EXP
-from nonlin.kernels.activation.redo import once_if_rare
 from nonlin.kernels.vector.lanes import Lanes, Operand, fma, greater, intrinsic, lesser, where
 
 
@@ -61,7 +60,6 @@ def decay(x: Lanes) -> Lanes:
     return horner(r, [2 * c for c in (*EXP[x.dtype], 1, 1)]) * half
 
 
-@once_if_rare
 def exp(x: Lanes) -> Lanes:
     return decay(_capped(x))
 
@@ -72,7 +70,6 @@ def decay_m1(x: Lanes) -> Lanes:
     return 2 * fma(half, fma(polynomial(r, EXP) * r, r, r), half - 0.5)
 
 
-@once_if_rare
 def expm1(x: Lanes) -> Lanes:
     return decay_m1(_capped(x))
 
@@ -98,20 +95,17 @@ def _is_ordinary(x: Lanes) -> Lanes:
     return (x > 0) & (x < math.inf)
 
 
-@once_if_rare
 def log(x: Lanes) -> Lanes:
     high, low = _log_parts(x)
     special = where(x == 0, -math.inf, where(x < 0, math.nan, x))
     return where(_is_ordinary(x), high + low, special)
 
 
-@once_if_rare
 def log1p(x: Lanes) -> Lanes:
     rounded = 1 + x
     return log(rounded) + where(_is_ordinary(rounded), (x - (rounded - 1)) / rounded, 0)
 
 
-@once_if_rare
 def pow(base: Operand, exponent: Operand) -> Lanes:
     """As C's pow. The logarithm is kept to twice the precision, which large results need."""
     model = base if isinstance(base, Lanes) else exponent

@@ -1,13 +1,14 @@
 """A formula inside a kernel: its value, its gradient, and its learned parameters' gradients."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from nonlin.formula import Formula
 from nonlin.formula.codegen import Writer
 from nonlin.formula.rising import never_falls
+from nonlin.kernels.activation.interpreter import interpreter, program
 from nonlin.kernels.vector.flow import Index, Variable
 from nonlin.kernels.vector.lanes import Lanes, fma, lane_numbers, where
 from nonlin.kernels.vector.linking import Linked
@@ -21,6 +22,10 @@ class Code(Linked):
     source: str
     parameters: int
     never_falls: bool
+    rescues: Sequence[Any] = field(default=(), repr=False)
+
+    def targets(self) -> Sequence[Any]:
+        return [interpreter(), *self.rescues] if self.rescues else []
 
     @property
     def abreast(self) -> int:
@@ -41,6 +46,7 @@ def code_of(formula: Formula, dtype: str = "float32", *, higher: bool = False) -
         writer.module(*definitions),
         len(formula.learned),
         never_falls(formula.stable),
+        [program(tree, [*writer.identifiers]) for tree in writer.rescues],
         numbers=tuple(writer.numbers),
     )
 

@@ -64,6 +64,18 @@ def set_bits(mask: Lanes) -> Iterator[Lanes]:
     builder().position_at_end(done)
 
 
+def cases(value: Lanes, count: int) -> Iterator[int]:
+    """`match`, at run time. The body of the `for` is written for each number below `count`."""
+    done = builder().append_basic_block()
+    switch = builder().switch(value.ir, done)
+    for number in range(count):
+        switch.add_case(number, body := builder().append_basic_block())
+        builder().position_at_end(body)
+        yield number
+        builder().branch(done)
+    builder().position_at_end(done)
+
+
 @contextmanager
 def when(condition: Lanes, likely: bool | None = None) -> Iterator[None]:
     """`if`, at run time, on a scalar condition."""

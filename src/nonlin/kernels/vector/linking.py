@@ -1,6 +1,6 @@
 """Values that a kernel gets when it is loaded, so that its machine code serves for any of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,13 +17,13 @@ class Linked:
 
     numbers: tuple[float, ...] = field(default=(), repr=False, kw_only=True)
 
-    def functions(self) -> Sequence[Callable[[int], None]]:
-        """Loaded machine code that the kernel calls."""
+    def targets(self) -> Sequence[Any]:
+        """The ctypes functions and arrays whose addresses the kernel needs."""
         return ()
 
 
 def linked(dtype: str, position: int) -> Lanes:
-    """In a kernel: a number as "float32" or "float64", or a function's "int64" address."""
+    """In a kernel: a number as "float32" or "float64", or a target's "int64" address."""
     module, name = builder().module, _name(dtype, position)
     if name not in module.globals:
         ir.GlobalVariable(module, ELEMENTS[dtype], name).initializer = ELEMENTS[dtype](None)

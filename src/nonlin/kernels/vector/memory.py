@@ -18,6 +18,7 @@ from nonlin.kernels.vector.lanes import (
     lanes_of,
     llvm_type,
     spread,
+    stack_slot,
 )
 
 CACHE_LINE = 64
@@ -35,6 +36,10 @@ class Pointer:
     @classmethod
     def at(cls, address: Lanes, dtype: str) -> "Pointer":
         return cls(builder().inttoptr(address.ir, ELEMENTS[dtype].as_pointer()), dtype)
+
+    @property
+    def address(self) -> Lanes:
+        return Lanes(builder().ptrtoint(self.ir, _INT64))
 
     def cast(self, dtype: str, width: int | None = None) -> "Pointer":
         """The same address, holding another type; by default in vectors of as many lanes."""
@@ -114,6 +119,15 @@ def scratch(count: Index, dtype: str = "float32", zeroed: bool = False) -> Itera
     address = Lanes(builder().ptrtoint(block, _INT64))
     yield Pointer.at((address + (CACHE_LINE - 1)) & -CACHE_LINE, dtype)
     call("free", ir.VoidType(), block)
+
+
+def call_with(function: Lanes, *arguments: Pointer | Index) -> None:
+    """Call the machine code at an address. It gets a pointer to the arguments, as int64 words."""
+    words = Pointer(stack_slot(_INT64, len(arguments)), "int64")
+    for number, one in enumerate(arguments):
+        words[number] = one.address if isinstance(one, Pointer) else one
+    signature = ir.FunctionType(ir.VoidType(), [words.ir.type]).as_pointer()
+    builder().call(builder().inttoptr(function.ir, signature), [words.ir])
 
 
 Span = tuple[Pointer, Lanes]
