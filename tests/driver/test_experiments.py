@@ -3,6 +3,7 @@
 import math
 import os
 import random
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from nonlin.stats import metric_named
 from nonlin.tasks.experiment import Experiment
 from nonlin.training.jobs import run_experiment
 from nonlin.usercode.inputs import changed
+from nonlin.usercode.origin import locally_installed
 
 QUICK = {"metric": "loss", "workers": 1, "progress": False, "out": "out"}
 
@@ -112,6 +114,43 @@ def test_what_an_experiment_read_is_watched_but_not_what_it_wrote_or_any_secret(
     assert (
         sorted(changed(inputs, os.environ)) == sorted(inputs) == ["file data.txt", "variable WIDTH"]
     )
+
+
+def test_a_file_that_compiled_code_reads_is_watched_but_not_one_that_it_writes():
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def train(activation):
+        activation()
+        torch.save(torch.rand(9), "best.pt")
+        return pq.read_table("rows.parquet").num_rows
+
+    pq.write_table(pa.table({"x": [1]}), "rows.parquet")
+    Path("best.pt").touch()
+    inputs = call(train).inputs
+    pq.write_table(pa.table({"x": [1, 2]}), "rows.parquet")
+    assert changed(inputs, os.environ) == list(inputs) == ["file rows.parquet"]
+
+
+def test_a_package_that_was_installed_from_a_folder_is_watched(tmp_path, monkeypatch):
+    (about := tmp_path / "site-packages" / "our_nets-1.dist-info").mkdir(parents=True)
+    (about / "METADATA").write_text("Name: our-nets\nVersion: 1\n")
+    (about / "RECORD").write_text("our_nets.py,,\n")
+    (about / "direct_url.json").write_text('{"url": "file:///our_nets", "dir_info": {}}')
+    (source := about.parent / "our_nets.py").write_text("LOSS = 1")
+    monkeypatch.syspath_prepend(about.parent)
+    monkeypatch.setattr(
+        "nonlin.usercode.inputs.locally_installed", cache(locally_installed.__wrapped__)
+    )
+
+    def train(activation):
+        activation()
+        return __import__("our_nets").LOSS
+
+    inputs = call(train).inputs
+    assert changed(inputs, os.environ) == []
+    source.write_text("LOSS = 22")
+    assert changed(inputs, os.environ) == [f"file {source}"]
 
 
 def descend(activation, seed, lr=1e-2, steps=20):

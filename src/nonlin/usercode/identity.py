@@ -4,6 +4,7 @@ import dis
 import hashlib
 import pickle
 from collections.abc import Iterator
+from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -54,7 +55,7 @@ def reachable(value: object) -> Iterator[object]:
         elif id(part) in visits:
             yield f"visit {visits[id(part)][0]}"
         else:
-            # Whether equal constants are one object is the compiler's whim.
+            # The compiler may or may not make equal constants one object.
             if type(part) not in (tuple, frozenset, CodeType):
                 visits[id(part)] = len(visits), part
             contents = _contents(part)
@@ -89,7 +90,9 @@ def _contents(value: Any) -> list[Any]:
 
 def _function_contents(function: FunctionType) -> list[Any]:
     held: list[Any] = [function.__defaults__, function.__kwdefaults__]
-    held += [cell.cell_contents for cell in function.__closure__ or ()]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # The variable has not been assigned.
+            held.append(cell.cell_contents)
     if in_library(function.__code__.co_filename):
         return [function.__module__, function.__qualname__, *held]
     for instruction in _instructions(function.__code__):

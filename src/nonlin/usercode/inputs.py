@@ -6,22 +6,33 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from pathlib import Path
+from itertools import islice
+from pathlib import Path, PurePath
 from typing import Any
 
-from nonlin.usercode.origin import in_library
+from nonlin.usercode.origin import file_of, in_library, locally_installed
 
 MOST_FILES = 100
 """A folder of examples is watched through the first files that are read from it."""
 
 _LARGEST_HASHED = 2**26
+_FILE_NAME = re.compile(r".{1,1000}\.(?!py$)\w+")
 _SYSTEM_FOLDERS = ("/dev/", "/etc/", "/proc/", "/sys/", "/usr/lib/", "/usr/share/")
 # A results folder is shared, and even the hash of a password gives it away.
 _SECRET = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH", re.IGNORECASE)
 
-_opened: list[dict[str, bool]] = []
-"""For each block that is watching: every file opened so far, and whether for writing."""
+
+@dataclass
+class _Files:
+    opened: dict[str, bool] = field(default_factory=dict)
+    """Each with whether it was for writing."""
+    named: dict[str, str] = field(default_factory=dict)
+    """The hashes of those that the code names, from before it ran."""
+
+
+_watches: list[_Files] = []
 
 
 @contextmanager
@@ -37,14 +48,34 @@ def watching() -> Iterator[dict[str, str]]:
                 inputs[f"variable {name}"] = _variable_hash(variables.get(name))
             return super().__getitem__(name)
 
-    _opened.append({})
+    _watches.append(_Files())
     os.environ.__class__ = Watched
     try:
         yield inputs
     finally:
         os.environ.__class__ = usual
-        read = (file for file, written in _opened.pop().items() if not written)
+        files = _watches.pop()
+        read = (file for file, written in files.opened.items() if not written)
         inputs |= file_hashes(filter(_may_be_data, read))
+        outputs = changed(files.named, {})
+        inputs |= {name: then for name, then in files.named.items() if name not in outputs}
+        imported = filter(None, map(file_of, [*sys.modules.values()]))
+        inputs |= file_hashes(file for file in imported if file in locally_installed())
+
+
+def files_named_by(values: Iterable[object]) -> tuple[str, ...]:
+    """Return those of the values that are the path of a data file."""
+    texts = (str(value) for value in values if isinstance(value, str | PurePath))
+    paths = dict.fromkeys(islice(filter(_FILE_NAME.fullmatch, texts), 100 * MOST_FILES))
+    return tuple(filter(os.path.isfile, paths))[:MOST_FILES]
+
+
+def watch_named(files: Iterable[str]) -> None:
+    """Count files as read, unless the block changes them. Compiled code opens files unseen."""
+    if _watches:
+        watch = _watches.pop()  # Hashing opens the files, which must not count.
+        watch.named |= file_hashes(files)
+        _watches.append(watch)
 
 
 def file_hashes(files: Iterable[str]) -> dict[str, str]:
@@ -74,9 +105,10 @@ def changed(inputs: Mapping[str, str], variables: Mapping[str, str]) -> list[str
 @cache
 def _listen_for_opening() -> None:
     def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and _opened and not isinstance(arguments[0], int):
+        if event == "open" and _watches and not isinstance(arguments[0], int):
             file, writes = os.fsdecode(arguments[0]), bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
-            _opened[-1][file] = writes or _opened[-1].get(file, False)
+            opened = _watches[-1].opened
+            opened[file] = writes or opened.get(file, False)
 
     sys.addaudithook(note)
 

@@ -1,9 +1,11 @@
 """Telling the user's own code from that of Python and of installed libraries."""
 
 import builtins
+import re
 import sys
 import sysconfig
 from functools import cache
+from importlib.metadata import distributions
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,6 +20,18 @@ def in_library(file: str) -> bool:
         file.startswith("<frozen")
         or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
         or any(map(path.is_relative_to, _LIBRARY_FOLDERS))
+    )
+
+
+@cache
+def locally_installed() -> frozenset[str]:
+    """The files of packages from a folder or a repository, which change without a new version."""
+    return frozenset(
+        str(package.locate_file(file))
+        for package in distributions()
+        if re.search('"(dir|vcs)_info"', package.read_text("direct_url.json") or "")
+        and package.name not in ("nonlin", "torch")
+        for file in package.files or ()
     )
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import PurePath
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -18,6 +19,7 @@ import cloudpickle
 from nonlin.errors import NonlinError
 from nonlin.streams import Stream, seeded
 from nonlin.usercode.identity import UNPICKLABLE, reachable
+from nonlin.usercode.inputs import files_named_by, watch_named
 from nonlin.usercode.origin import file_of, home_of, is_installed, is_own
 
 _CACHED_FUNCTION = type(functools.cache(len))
@@ -30,19 +32,22 @@ class Packed:
     pickled: bytes
     folder: str | None = None
     """Where the code's own imports are found."""
+    files: tuple[str, ...] = ()
+    """Those that the code names."""
     original: Any = None
     """Stays in the process that packed it."""
 
     def unpack(self) -> Any:
         """Return the original where it is at hand, and anywhere else a new copy each time."""
+        watch_named(self.files)
         if self.original is not None:
             return self.original
-        search_also(self.folder)
+        add_to_import_path(self.folder)
         with seeded(0, Stream.IMPORTS):  # A module may draw weights as it is imported.
             return pickle.loads(self.pickled)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Packed, (self.pickled, self.folder)
+        return Packed, (self.pickled, self.folder, self.files)
 
 
 def pack(value: object, folder: str | None = None) -> Packed:
@@ -50,18 +55,21 @@ def pack(value: object, folder: str | None = None) -> Packed:
 
     Modules that cannot be pickled, as when they import each other, are imported by name.
     """
-    homes = {home_of(p) for p in reachable(value) if callable(p) or isinstance(p, ModuleType)}
+    parts = [
+        p for p in reachable(value) if callable(p) or isinstance(p, ModuleType | str | PurePath)
+    ]
+    homes = {home_of(part) for part in parts if not isinstance(part, str | PurePath)}
     own = [module for module in homes if module and is_own(module)]
     for by_value in (own, [module for module in own if not module.__package__], []):
         try:
-            return Packed(_pickled(value, by_value), folder, value)
+            return Packed(_pickled(value, by_value), folder, files_named_by(parts), value)
         except UNPICKLABLE as error:
             cause = error
     name = getattr(value, "__name__", type(value).__name__)
     raise NonlinError(f"{name} cannot be copied for each trial: {cause}")
 
 
-def search_also(folder: str | None) -> None:
+def add_to_import_path(folder: str | None) -> None:
     if folder and folder not in sys.path:
         sys.path.append(folder)
 

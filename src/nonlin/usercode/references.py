@@ -63,11 +63,12 @@ def _literal(node: ast.expr) -> Any:
 
 
 def load(code: object, role: str) -> Loaded:
-    """Find what `file.py:name` or `module:name` refers to. Anything but text is given a name."""
+    """Find what `file.py:name` or `module:name` refers to. An object is returned as it is."""
     if not isinstance(code, str):
         return Loaded(code, getattr(getattr(code, "func", code), "__name__", type(code).__name__))
+    # These load PyTorch, which the commands that only read arguments must not wait for.
     from nonlin.streams import Stream, seeded
-    from nonlin.usercode.packing import search_also
+    from nonlin.usercode.packing import add_to_import_path
 
     place, _, name = (part.strip() for part in code.rpartition(":"))
     if not place or not name.isidentifier():
@@ -76,7 +77,7 @@ def load(code: object, role: str) -> Loaded:
     if file and not file.is_file():
         raise NonlinError(f"There is no file {file}, which should hold the {role} {name}.")
     folder = str(file.resolve().parent if file else Path.cwd())
-    search_also(folder)
+    add_to_import_path(folder)
     # A script that parses its options gets its defaults, and one that draws data the same data.
     arguments, sys.argv = sys.argv, [place]
     try:
