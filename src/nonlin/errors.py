@@ -1,7 +1,7 @@
 """The errors that a user can cause, and help in wording them."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class NonlinError(Exception):
@@ -22,6 +22,12 @@ def check_keys(
             raise NonlinError(
                 f"{owner} has no {kind} {key!r}.{suggest(str(key).lower(), known) or listing}"
             )
+
+
+def listed(items: Sequence[object], most: int = 8) -> str:
+    """Quote the first few items, and count the rest."""
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(repr, items[:most])) + rest
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from nonlin import NonlinError, judge
-from nonlin.scores import Columns, Units, study_of
+from nonlin.scores import MetricOptions, NamedColumns, study_of
 
 SCORES = {
     "relu": [0.670, 0.659, 0.686, 0.673, 0.668],
@@ -215,7 +215,7 @@ def test_the_trials_file_of_results_format_1():
 
 
 def test_the_report_is_told_what_was_decided_in_reading():
-    study = study_of(NAMED_METRIC["wandb chart"], Units(), Columns(), [])
+    study = study_of(NAMED_METRIC["wandb chart"], MetricOptions(), NamedColumns(), [])
     assert "not taken for activations: 'Step', 'relu-seed0 - val/acc__MIN'" in study.notes[0]
     assert study.notes[1] == "Each run is scored at its last 'Step'."
     assert [data.scored_on for data in study.data.values()] == ["validation"]

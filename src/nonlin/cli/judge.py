@@ -56,13 +56,13 @@ def judge(
     """Judge your own scores, and write the tables and figures that a study gets."""
     from nonlin import report
     from nonlin.files import user_path
-    from nonlin.scores import Columns, Units, study_of
+    from nonlin.scores import MetricOptions, NamedColumns, study_of
 
     formats = checked_formats(export)
-    units = Units(metric, better, chance=chance, percent=percent or None)
-    columns = Columns(activation_column, seed_column, score_column)
+    options = MetricOptions(metric, better, chance=chance, percent=percent or None)
+    columns = NamedColumns(activation_column, seed_column, score_column)
     study = replace(
-        study_of(file, units, columns, baseline or ()),
+        study_of(file, options, columns, baseline or ()),
         folder=user_path(out) if out else Path("runs", f"{Path(file).stem}-judged"),
         margin=margin,
         command=shlex.join(["nonlin", *(context.obj or ["judge", file])]),

@@ -1,10 +1,6 @@
-"""Data that is already in Python, or in an .npz file: pairs, splits of pairs, and mappings."""
+"""Data that is already in Python: pairs of inputs and labels, and splits of them."""
 
-import re
-import shutil
-import zipfile
-import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,19 +9,18 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from nonlin.data.cache import require_space
 from nonlin.data.dataset import Array
 from nonlin.data.draft import Draft, Selection
 from nonlin.data.images import Size
-from nonlin.data.items import INPUT_WORDS, LABEL_WORDS, ItemReader, as_array
-from nonlin.data.labels import encode, listed, renumbered
+from nonlin.data.items import ItemReader, as_array
+from nonlin.data.labels import class_indices, renumbered
+from nonlin.data.named_arrays import splits_of_mapping
 from nonlin.data.pairing import refuse_labels_among_features, require_same_rows
 from nonlin.data.pixels import channels_last, with_common_type
-from nonlin.data.splits import ROLES, complete
+from nonlin.data.splits import ROLES, with_missing_splits
 from nonlin.data.targets import quantities, require_spread, task_of_labels
-from nonlin.errors import NonlinError
+from nonlin.errors import NonlinError, listed
 
-_NAME_KEYS = ("classes", "class_names", "label_names", "target_names")
 _ROLES_BY_COUNT = {2: ("train", "test"), 3: ("train", "validation", "test")}
 _FORMS = (
     "a name, a path, a DataFrame, (x, y), ((x_train, y_train), (x_test, y_test)), "
@@ -77,7 +72,7 @@ def draft_of_objects(
         for role, own in declared.items():
             if own and declared["train"]:
                 labels[role] = renumbered(labels[role], own, declared["train"], role)
-        classes, labels = encode(labels, names or declared["train"])
+        classes, labels = class_indices(labels, names or declared["train"])
     draft = Draft("arrays", classes, {}, notes=notes + reader.notes, task=task or "classification")
     if not are_images and (task == "regression" or not all(map(_is_plain, inputs.values()))):
         return _with_features(draft, splits, inputs, labels)
@@ -87,7 +82,7 @@ def draft_of_objects(
             for role in splits
         }
     )
-    return complete(replace(draft, parts=parts, notes=draft.notes + changes))
+    return with_missing_splits(replace(draft, parts=parts, notes=draft.notes + changes))
 
 
 def _with_features(
@@ -96,23 +91,23 @@ def _with_features(
     """Read the inputs as a table's columns are read."""
     import pandas as pd
 
-    from nonlin.data.features import encoded
+    from nonlin.data.features import with_inputs_from
     from nonlin.data.tables import joined
 
-    tables = {
-        role: pd.DataFrame(
-            split[0] if _is_pair(split) and hasattr(split[0], "iloc") else inputs[role]
-        )
+    from_pandas = {
+        role: split[0]
         for role, split in splits.items()
+        if _is_pair(split) and hasattr(split[0], "iloc")
     }
-    if len({_is_pair(split) and hasattr(split[0], "iloc") for split in splits.values()}) > 1:
+    tables = {role: pd.DataFrame(from_pandas.get(role, inputs[role])) for role in splits}
+    if 0 < len(from_pandas) < len(splits):  # Arrays have no headers, so all go by position.
         tables = {role: t.set_axis(range(t.shape[1]), axis=1) for role, t in tables.items()}
     table, parts, start = joined("The data", tables), {}, 0
     for role, values in labels.items():
         parts[role] = Selection(np.arange(len(table)), start + np.arange(len(values)), values)
         start += len(values)
-    draft = complete(replace(draft, parts=parts))
-    return encoded(draft, table, keep_plain=draft.task == "classification")
+    draft = with_missing_splits(replace(draft, parts=parts))
+    return with_inputs_from(draft, table, keep_plain=draft.task == "classification")
 
 
 def _require_same_outputs(targets: dict[str, Array]) -> None:
@@ -137,88 +132,16 @@ def _is_table(value: Any) -> bool:
     return hasattr(value, "iloc") and hasattr(value, "columns")
 
 
-def unpack_npz(path: Path, scratch: Path) -> dict[str, Array | None]:
-    """Map the arrays from disk, so that they need not fit in memory. Unused ones are None."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = {info.filename.removesuffix(".npy"): info for info in archive.infolist()}
-            used = {key for pair in _keys_by_role(members).values() for key in pair}
-            used |= set(_NAME_KEYS) & set(members)
-            require_space(scratch, sum(members[key].file_size for key in used))
-            arrays: dict[str, Array | None] = dict.fromkeys(members)
-            for number, key in enumerate(used):
-                unpacked = scratch / f"{number}.npy"
-                with archive.open(members[key]) as packed, unpacked.open("wb") as file:
-                    shutil.copyfileobj(packed, file)
-                arrays[key] = _map_array(unpacked, f"{key!r} in {path}")
-            return arrays
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise NonlinError(f"{path} is not a whole .npz file: {error}.") from None
-
-
-def _map_array(path: Path, title: str) -> Array:
-    try:
-        return np.lib.format.open_memmap(path, "r")
-    except ValueError:
-        raise NonlinError(
-            f"{title} is not a plain array. Python objects are not loaded, since unpickling can "
-            "run code: save text as array.astype(str)."
-        ) from None
-
-
 def _splits_of(source: Any) -> tuple[dict[str, Any], Sequence[str], list[str]]:
     """Return a pair or a collection for each role, the classes' names if given, and notes."""
     if isinstance(source, Mapping):
-        return _splits_of_mapping(source)
+        return splits_of_mapping(source)
     roles = _ROLES_BY_COUNT.get(len(source)) if isinstance(source, tuple | list) else None
     if roles and all(_is_pair(split) or _is_collection(split) for split in source):
         return dict(zip(roles, source, strict=True)), (), []
     if not _is_pair(source) and not _is_collection(source):
         raise NonlinError(f"Cannot load data from this {type(source).__name__}. Give {_FORMS}.")
     return {"train": source}, (), []
-
-
-def _splits_of_mapping(source: Mapping[Any, Any]) -> tuple[dict[str, Any], list[str], list[str]]:
-    keys = _keys_by_role(source)
-    splits = {
-        role: source[found[0]] if len(found) == 1 else (source[found[0]], source[found[1]])
-        for role, found in keys.items()
-    }
-    name_keys = [key for key in _NAME_KEYS if key in source]
-    names = as_array(source[name_keys[0]]).astype(str).ravel().tolist() if name_keys else []
-    used = {*name_keys, *(key for found in keys.values() for key in found)}
-    unused = [key for key in source if key not in used]
-    return splits, names, [f"Not used: {listed(unused)}."] if unused else []
-
-
-def _keys_by_role(keys: Iterable[Any]) -> dict[str, list[Any]]:
-    """Return for each role the key of its whole split, or those of its inputs and its labels."""
-    words: dict[str, dict[str, Any]] = {}
-    all_keys = list(keys)
-    for key in all_keys:
-        plain = re.sub("[^a-z0-9]", "", str(key).lower())
-        role = re.search("|".join(sorted(ROLES, key=len, reverse=True)), plain)
-        word = plain.replace(role[0], "") if role else {"arr0": "x", "arr1": "y"}.get(plain, plain)
-        if word in (*INPUT_WORDS, *LABEL_WORDS) or (role and not word):
-            words.setdefault(ROLES[role[0]] if role else "", {})[word] = key
-    if "train" not in words and "" in words and "arr_2" not in all_keys:
-        words["train"] = words[""]
-    words.pop("", None)
-    found = {role: _keys_of_split(by_word) for role, by_word in words.items()}
-    if "train" not in found or not all(found.values()):
-        raise NonlinError(
-            f"Cannot tell the inputs and labels of each split among {listed(all_keys)}. Name them "
-            "x and y, or x_train, y_train, x_test and y_test."
-        )
-    return found
-
-
-def _keys_of_split(by_word: dict[str, Any]) -> list[Any]:
-    labels = [by_word[word] for word in LABEL_WORDS if word in by_word]
-    if not labels:
-        return [by_word[""]] if "" in by_word else []
-    inputs = [by_word[word] for word in (*INPUT_WORDS, "") if word in by_word]
-    return [inputs[0], labels[0]] if inputs else []
 
 
 def _declared_classes(collection: Any) -> Sequence[str]:

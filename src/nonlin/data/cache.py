@@ -31,7 +31,7 @@ _SMALL_BYTES = 16 << 20
 def cached(
     source: str, version: str, build: Callable[[Path], Draft], *, expires: bool = True
 ) -> Dataset:
-    """Return a `Dataset` by way of `stored`. `build` gets a work folder."""
+    """Return this version of a data set from the cache. If it is not there, `build` drafts it."""
     return stored(
         source,
         version,
@@ -49,7 +49,7 @@ def stored(
     *,
     expires: bool = True,
 ) -> T:
-    """Return this version of the source, which replaces any other.
+    """Read this version of the source from the cache, first writing it in place of any other.
 
     `write` gets the entry's folder and a work folder, and ends with `write_facts`.
     """
@@ -66,7 +66,7 @@ def stored(
         return read(entry)
 
 
-def settle(draft: Draft, content: str) -> Dataset:
+def materialize(draft: Draft, content: str) -> Dataset:
     """Return a small data set in memory, and a large one from the cache. `content` is its key."""
     if sum(part.nbytes for part in draft.parts.values()) <= _SMALL_BYTES:
         return draft.read()

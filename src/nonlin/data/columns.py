@@ -11,9 +11,8 @@ from pandas.api import types
 
 from nonlin.data.dataset import Array
 from nonlin.data.dates import DATE, read_dates, seconds_of
-from nonlin.data.labels import listed
 from nonlin.data.numerals import as_numbers, plainly_spelled
-from nonlin.errors import NonlinError, suggest
+from nonlin.errors import NonlinError, listed, suggest
 
 _NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)"
 _NO_VALUE = r"-?nan|n/?a|n\.a\.|<na>|nat|null|none|missing|\\n|[-–—?.]+|#n/a|#[a-z/0]+[!?]"

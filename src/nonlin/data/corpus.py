@@ -8,6 +8,9 @@ import numpy as np
 
 from nonlin.data.dataset import Array
 
+VALIDATED_CHARACTERS = 16_384
+"""How much of the validation text a trial scores: a sample, since it does so ten times."""
+
 
 @dataclass(frozen=True, eq=False)
 class Corpus:

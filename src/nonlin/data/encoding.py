@@ -22,7 +22,8 @@ class Encoding:
     column: str
     kind: Literal["ranks", "standard", "plain", "empty", "categories"]
     facts: list[Any]
-    """The quantiles; the least, greatest, mean and spread; the median; none; the categories."""
+    """For "ranks", the quantiles. For "standard", the least, greatest, mean and spread. For
+    "plain", the median, which fills empty cells. For "categories", their names."""
 
     def applied_to(self, values: Array | Categories) -> "Encoded":
         if isinstance(values, Categories):

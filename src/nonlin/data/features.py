@@ -12,9 +12,8 @@ from nonlin.data.columns import Categories, categories_in, numbers_in, required_
 from nonlin.data.dataset import Array
 from nonlin.data.draft import Draft
 from nonlin.data.encoding import Encoded, Encoding, as_json, inputs_of
-from nonlin.data.labels import listed
 from nonlin.data.splits import permutation
-from nonlin.errors import NonlinError
+from nonlin.errors import NonlinError, listed
 
 MAX_CATEGORIES = 100
 _FEW_VALUES = 10
@@ -37,7 +36,7 @@ Choice = tuple[list[Encoding], list[str]]
 """What is made from a column, and the notes that it is named in."""
 
 
-def encoded(draft: Draft, table: pd.DataFrame, keep_plain: bool = False) -> Draft:
+def with_inputs_from(draft: Draft, table: pd.DataFrame, keep_plain: bool = False) -> Draft:
     """Give the draft, whose examples so far are row positions in `table`, their inputs.
 
     With `keep_plain`, a table whose training rows are all numbers is used as it is.

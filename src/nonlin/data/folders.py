@@ -14,11 +14,10 @@ from nonlin.data.cache import cached, require_space
 from nonlin.data.dataset import Array, Dataset
 from nonlin.data.draft import Draft, Selection
 from nonlin.data.images import Size, Span
-from nonlin.data.labels import listed
 from nonlin.data.listing import Listing, list_images
 from nonlin.data.progress import progress
-from nonlin.data.splits import complete
-from nonlin.errors import NonlinError
+from nonlin.data.splits import with_missing_splits
+from nonlin.errors import NonlinError, listed
 
 _FILES_PER_TASK = 64
 _FILES_SAMPLED = 100
@@ -107,7 +106,7 @@ def _draft(listing: Listing, size: Size | None, skip_unreadable: bool, scratch: 
     parts = _parts(listing, pixels, list(unreadable))
     if (brightest := pixels[:: max(1, len(paths) // _FILES_SAMPLED)].max()) < 16:
         notes.append(f"The images are nearly black: a sample reaches {brightest} of 255.")
-    return complete(Draft(listing.root.name, listing.classes, parts, notes=notes))
+    return with_missing_splits(Draft(listing.root.name, listing.classes, parts, notes=notes))
 
 
 def _sampled_sizes(root: Path, paths: Sequence[str]) -> Iterator[Size]:

@@ -11,8 +11,8 @@ import pandas as pd
 from nonlin.data import official
 from nonlin.data.dataset import Array
 from nonlin.data.draft import Draft, Selection
-from nonlin.data.features import encoded
-from nonlin.data.splits import cut
+from nonlin.data.features import with_inputs_from
+from nonlin.data.splits import split_in_order
 
 
 def read_rows(path: Path) -> Array | None:
@@ -43,8 +43,10 @@ def housing_draft(rows: Array) -> Draft:
         "Longitude": longitude,
     }
     everything = Selection.whole(np.arange(len(rows)), value[:, None] / 1e5)
-    parts, held_out = cut(everything, np.random.default_rng(0).permutation(len(rows)))
-    return encoded(Draft("housing", (), parts, held_out, task="regression"), pd.DataFrame(features))
+    parts, held_out = split_in_order(everything, np.random.default_rng(0).permutation(len(rows)))
+    return with_inputs_from(
+        Draft("housing", (), parts, held_out, task="regression"), pd.DataFrame(features)
+    )
 
 
 def _checksum(numbers: Array) -> str:

@@ -55,7 +55,7 @@ def opened(path: str) -> Iterator[Image.Image]:
                 raise ValueError(too_large)
             if image.format == "EPS":  # Pillow would hand it to Ghostscript.
                 raise ValueError("it is a PostScript program")
-            require_whole(image)
+            require_single_image(image)
             yield image
     except Image.DecompressionBombError:
         raise ValueError(too_large) from None
@@ -86,8 +86,8 @@ def cause_of(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error) or repr(error)
 
 
-def require_whole(image: Image.Image) -> None:
-    """Refuse a TIFF of which Pillow would show only a part."""
+def require_single_image(image: Image.Image) -> None:
+    """Refuse a TIFF with pages or bands that Pillow would leave out."""
     if not isinstance(image, TiffImageFile):
         return
     tags = image.tag_v2
@@ -114,20 +114,20 @@ def animation_note(count: int) -> str:
     return f"Only the first frame is used of {count:,} animation{'s' * (count > 1)}."
 
 
-def is_deep(image: Image.Image) -> bool:
+def is_deep_grey(image: Image.Image) -> bool:
     """Whether it is grey with more than 8 bits, which Pillow's `convert` would clip to white."""
     return image.mode.startswith(("I", "F"))
 
 
 def depth_of(image: Image.Image) -> str | None:
     """Name the kind of an image with more than 8 bits. Images of a kind share one scale."""
-    if is_deep(image):
+    if is_deep_grey(image):
         return "float" if image.mode == "F" else "integer"
     return "colour" if has_deep_colour(image) else None
 
 
 def deep_span(image: Image.Image) -> Span:
-    values = np.asarray(image) if is_deep(image) else deep_colour(image)[..., :3]
+    values = np.asarray(image) if is_deep_grey(image) else deep_colour(image)[..., :3]
     if not np.isfinite(values).all():
         raise ValueError("it holds NaN or infinite values")
     return values.min().item(), values.max().item()
@@ -150,7 +150,7 @@ def to_rgb(image: Image.Image, size: Size, scale: Span | None = None) -> Array:
 def as_shown(image: Image.Image, scale: Span | None = None) -> Image.Image:
     """Return the image upright, in 8-bit RGB. A deep image is shown on `scale`."""
     shown = image
-    if is_deep(image):
+    if is_deep_grey(image):
         shown = Image.fromarray(_levels(np.asarray(image), scale or full_scale([deep_span(image)])))
     elif has_deep_colour(image):
         scale = scale or full_scale([deep_span(image)])

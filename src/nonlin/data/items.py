@@ -77,7 +77,7 @@ class ItemReader:
         if not isinstance(item, tuple | list) or len(item) != 2:
             raise NonlinError("Each item of a data set must be a pair: an input and its label.")
         inputs, label = item
-        if isinstance(inputs, Image.Image) and not images.is_deep(inputs):
+        if isinstance(inputs, Image.Image) and not images.is_deep_grey(inputs):
             return self._picture(inputs), label
         array = as_array(inputs)
         if array.dtype.kind not in "biuf" or not array.size:
@@ -86,7 +86,7 @@ class ItemReader:
 
     def _picture(self, image: Image.Image) -> Array:
         try:
-            images.require_whole(image)
+            images.require_single_image(image)
             if images.depth_of(image) and images.deep_span(image)[1] < 4096:
                 raise ValueError("it holds 8 or 12 bits in 16; give its folder, or an array")
         except ValueError as error:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from nonlin.data.dataset import Array
-from nonlin.errors import NonlinError, suggest
+from nonlin.errors import NonlinError, listed, suggest
 
 
-def encode(
+def class_indices(
     labels: dict[str, Array], names: Sequence[str] = ()
 ) -> tuple[tuple[str, ...], dict[str, Array]]:
     """Return the training labels' classes, sorted, and each split's labels as indices into them.
@@ -58,11 +58,6 @@ def require_known(labels: Iterable[object], known: Sequence[object], role: str) 
         raise NonlinError(
             f"The {role} set has classes that the training set lacks: {listed(unknown)}.{near}"
         )
-
-
-def listed(items: Sequence[object], most: int = 8) -> str:
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(repr, items[:most])) + rest
 
 
 def _is_one_hot(labels: Array) -> bool:

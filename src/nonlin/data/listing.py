@@ -3,27 +3,18 @@
 import hashlib
 import os
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from nonlin.data.labels import listed, require_known
+from nonlin.data.labels import require_known
 from nonlin.data.nesting import require_plain_classes
 from nonlin.data.splits import ROLES, role_in
-from nonlin.errors import NonlinError
+from nonlin.data.walking import MAX_DEPTH, entries_of, file_version, files_in, subfolders
+from nonlin.errors import NonlinError, listed
 
 _EXTENSIONS = "avif bmp gif heic heif jfif jp2 jpe jpeg jpg pbm pgm png pnm ppm tga tif tiff webp"
 _IMAGE_SUFFIXES = tuple(f".{extension}" for extension in _EXTENSIONS.split())
 _SIDECARS = (".csv", ".db", ".ini", ".json", ".md", ".txt", ".xml")
-_SYSTEM_NAMES = {
-    "$recycle.bin",
-    "@eadir",
-    "__macosx",
-    "__pycache__",
-    "lost+found",
-    "system volume information",
-}
-_MAX_DEPTH = 32
 
 
 @dataclass(frozen=True)
@@ -45,22 +36,9 @@ class Listing:
         return digest.hexdigest()
 
 
-def file_version(path: str | Path) -> str:
-    try:
-        status = os.stat(path)  # noqa: PTH116 (a Path for each of a million files is slow)
-    except OSError:
-        return "unreadable"
-    # The time of the last change also moves when a copy keeps the time of modification.
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
-def subfolders(folder: Path) -> list[Path]:
-    return [Path(entry) for entry in _entries(folder) if entry.is_dir()]
-
-
 def innermost(folder: Path) -> Path:
     """Step through folders that only wrap another, as unpacked archives often do."""
-    for _ in range(_MAX_DEPTH):
+    for _ in range(MAX_DEPTH):
         inner = subfolders(folder)
         if len(inner) != 1 or (
             not subfolders(inner[0]) and any(map(is_image_name, files_in(inner[0])))
@@ -72,30 +50,6 @@ def innermost(folder: Path) -> Path:
 
 def is_image_name(name: str) -> bool:
     return name.lower().endswith(_IMAGE_SUFFIXES)
-
-
-def files_in(
-    folder: Path, root: Path | None = None, visited: set[Path] | None = None
-) -> Iterator[str]:
-    """Yield the files at any depth, as paths below `root`.
-
-    Links are followed, but not back to where they came from. A broken link counts, so that it is
-    reported. A pipe or a device does not.
-    """
-    root = root or folder
-    if visited is None:
-        visited = {above.resolve() for above in folder.parents}
-    if folder.resolve() in visited:
-        return
-    visited.add(folder.resolve())
-    below_root = folder.relative_to(root).parts
-    if len(below_root) > _MAX_DEPTH:
-        raise NonlinError(f"{root} has folders nested more than {_MAX_DEPTH} deep.")
-    for entry in _entries(folder):
-        if entry.is_dir():
-            yield from files_in(Path(entry), root, visited)
-        elif entry.is_file() or not Path(entry).exists():
-            yield "/".join((*below_root, entry.name))
 
 
 def list_images(root: Path, layout: str | None = None) -> Listing:
@@ -111,7 +65,7 @@ def list_images(root: Path, layout: str | None = None) -> Listing:
             class_folders[role] = found
         elif role != "train":
             notes.append(f"{folder.name!r} has no class folders, and is not used.")
-        if loose := sum(is_image_name(e.name) for each in set(above) for e in _entries(each)):
+        if loose := sum(is_image_name(e.name) for each in set(above) for e in entries_of(each)):
             notes.append(f"{loose:,} images in {folder.name!r} are in no class, and are not used.")
     classes = sorted({_class_name(folder) for folder in class_folders.get("train", [])})
     if len(classes) < 2:
@@ -135,12 +89,6 @@ def list_images(root: Path, layout: str | None = None) -> Listing:
     if others := [p for p in everything if not p.lower().endswith(_IMAGE_SUFFIXES + _SIDECARS)]:
         notes.append(f"Not used, as their names are not those of images: {listed(others, 4)}.")
     return Listing(root, tuple(classes), files, notes)
-
-
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    with os.scandir(folder) as entries:
-        kept = [e for e in entries if e.name[0] != "." and e.name.casefold() not in _SYSTEM_NAMES]
-    return sorted(kept, key=lambda entry: entry.name)
 
 
 def _split_folders(root: Path) -> tuple[dict[str, Path], list[str]]:

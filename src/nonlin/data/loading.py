@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from nonlin.data import texts
-from nonlin.data.cache import settle
+from nonlin.data.cache import materialize
 from nonlin.data.corpus import Corpus
 from nonlin.data.dataset import Array, Dataset
 from nonlin.data.draft import Draft
@@ -61,7 +61,7 @@ def load_data(
             raise
         place = f": {error.filename}" if error.filename else ""
         raise NonlinError(f"Cannot load the data. {error.strerror}{place}.") from error
-    if name:  # Whatever the data is called, its scores must not pass for the test's.
+    if name:  # A given name lists no changes, except that the test set is hidden.
         changes = [_TEST_HIDDEN] if data.test_hidden else []
     name = (name or data.name) + (f" ({', '.join(changes)})" if changes else "")
     if loaded is not source:
@@ -95,7 +95,7 @@ def _adjusted(data: Dataset | Corpus, options: DataOptions) -> tuple[Dataset | C
         if isinstance(data, Corpus):
             data = texts.shortened(data, count)
         else:
-            data = settle(take_subset(Draft.of(data), count), f"{data.fingerprint} {count}")
+            data = materialize(take_subset(Draft.of(data), count), f"{data.fingerprint} {count}")
         changes.append(f"subset {count}")
     if isinstance(data, Dataset) and (size := options.size):
         if data.picture:  # A photo is scaled as it is read.
@@ -112,7 +112,7 @@ def _adjusted(data: Dataset | Corpus, options: DataOptions) -> tuple[Dataset | C
 def _test_hidden(data: Dataset) -> Dataset:
     draft = Draft.of(data)
     parts = draft.parts | draft.holding({"test": data.training_splits()[1]}).parts
-    return settle(replace(draft, parts=parts, test_hidden=True), f"{data.fingerprint} hide")
+    return materialize(replace(draft, parts=parts, test_hidden=True), f"{data.fingerprint} hide")
 
 
 def _resized(data: Dataset, size: tuple[int, int]) -> Dataset:
@@ -122,4 +122,4 @@ def _resized(data: Dataset, size: tuple[int, int]) -> Dataset:
         raise NonlinError(f"{data.name} holds feature vectors, which have no image size.")
     draft, convert = Draft.of(data), partial(resize, size=size)
     parts = {role: replace(part, convert=convert) for role, part in draft.parts.items()}
-    return settle(replace(draft, parts=parts), f"{data.fingerprint} {size}")
+    return materialize(replace(draft, parts=parts), f"{data.fingerprint} {size}")

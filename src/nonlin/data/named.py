@@ -23,7 +23,7 @@ from nonlin.data.official import (
     SHAKESPEARE_SHA256,
     Official,
 )
-from nonlin.data.splits import VALIDATION_SHARE, complete
+from nonlin.data.splits import VALIDATION_SHARE, with_missing_splits
 from nonlin.data.texts import read_corpus, write_corpus
 from nonlin.errors import NonlinError
 from nonlin.files import user_path
@@ -55,7 +55,7 @@ def load_housing() -> Dataset:
     def build(scratch: Path) -> Draft:
         from nonlin.data.housing import housing_draft, read_rows
 
-        return housing_draft(_one_file("housing", HOUSING, ["cal_housing.data"], read_rows))
+        return housing_draft(_read_single_file("housing", HOUSING, ["cal_housing.data"], read_rows))
 
     return cached("housing", HOUSING_SHA256, build, expires=False)
 
@@ -66,7 +66,7 @@ def load_shakespeare() -> Corpus:
         return content if hashlib.sha256(content).hexdigest() == SHAKESPEARE_SHA256 else None
 
     def write(entry: Path, scratch: Path) -> None:
-        (scratch / "text").write_bytes(_one_file("shakespeare", SHAKESPEARE, [], read))
+        (scratch / "text").write_bytes(_read_single_file("shakespeare", SHAKESPEARE, [], read))
         write_corpus("shakespeare", [scratch / "text"], [], entry)
 
     return stored("shakespeare", "", write, read_corpus, expires=False)
@@ -105,13 +105,13 @@ def _digits() -> Draft:
     digits = load_digits()
     images = np.rint(digits.images * (255 / 16)).astype(np.uint8)[..., None]
     parts = {"train": Selection.whole(images, digits.target)}
-    return complete(Draft("digits", tuple("0123456789"), parts))
+    return with_missing_splits(Draft("digits", tuple("0123456789"), parts))
 
 
 def _download(
     name: str, mirrors: Sequence[dict[str, str]], read: Callable[[list[Path]], T | None]
 ) -> T:
-    from nonlin.data.download import download
+    from nonlin.data.download import download  # Most runs need not wait for `requests`.
 
     return download(name, mirrors, read)
 
@@ -121,7 +121,7 @@ def _downloaded_copy(official: Official, files: list[Path]) -> Copy | None:
     return None if copy is None or copy.altered else copy
 
 
-def _one_file(
+def _read_single_file(
     name: str, mirror: dict[str, str], other_names: list[str], read: Callable[[Path], T | None]
 ) -> T:
     """Read a data set that is a single file. `read` gives None if its checksum is wrong."""

@@ -4,8 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from nonlin.data.labels import listed
-from nonlin.errors import NonlinError
+from nonlin.errors import NonlinError, listed
 
 _MASK = r"(?:masks?|labels?|annotations?|segmentations?|seg|gt|ground[-_ ]?truths?)"
 _MASK_FOLDER = re.compile(rf"(?i)(?:.*[-_ ])?{_MASK}")

@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from nonlin.data.labels import listed
-from nonlin.errors import NonlinError
+from nonlin.errors import NonlinError, listed
 
 _BEYOND_CHANCE = 20
 
 
 def require_same_rows(inputs: Any, labels: Any, role: str) -> list[str]:
-    """Rows are paired by position, so two pandas indexes must not tell another story.
+    """Rows are paired by position, so refuse pandas indexes that would pair them otherwise.
 
     Pairing by index would be as wrong when one side was shuffled and then numbered anew.
     """
@@ -33,7 +32,7 @@ def require_same_rows(inputs: Any, labels: Any, role: str) -> list[str]:
 
 
 def refuse_labels_among_features(inputs: Any, labels: Any) -> None:
-    """Each is a pandas object or an array."""
+    """Compare names, then values. Each argument is a pandas object or an array."""
     if inputs.ndim != 2 or inputs.shape[1] < 2:
         return
     label_names = list(getattr(labels, "columns", [getattr(labels, "name", None)]))

@@ -9,7 +9,7 @@ from PIL import Image
 from nonlin.data import images
 from nonlin.data.draft import Draft, Selection
 from nonlin.data.images import Size
-from nonlin.data.splits import cut, permutation
+from nonlin.data.splits import permutation, split_in_order
 from nonlin.errors import NonlinError
 
 SIDE = 128
@@ -61,5 +61,5 @@ def _field(name: str, photo: Image.Image, size: Size, notes: list[str]) -> Draft
     colours = pixels.reshape(math.prod(size), -1) / np.float32(255)
     axes = (np.linspace(-1, 1, count).astype(np.float32) for count in size)
     places = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 2)
-    parts, held_out = cut(Selection.whole(places, colours), permutation(len(places)))
+    parts, held_out = split_in_order(Selection.whole(places, colours), permutation(len(places)))
     return Draft(name, (), parts, held_out, notes=notes, task="field", picture=size)

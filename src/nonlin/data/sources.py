@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from nonlin.data import named, texts
-from nonlin.data.cache import cached, scratch_folder, settle
+from nonlin.data.cache import cached, materialize, scratch_folder
 from nonlin.data.corpus import Corpus
 from nonlin.data.dataset import Dataset
 from nonlin.data.draft import Draft
 from nonlin.data.formats import is_archive
-from nonlin.data.listing import file_version, innermost, is_image_name, list_images, subfolders
+from nonlin.data.listing import innermost, is_image_name, list_images
 from nonlin.data.official import OFFICIAL
 from nonlin.data.options import DataOptions
+from nonlin.data.walking import file_version, subfolders
 from nonlin.errors import NonlinError, suggest
 from nonlin.files import user_path
 
@@ -33,7 +34,11 @@ def load_source(source: Any, options: DataOptions) -> Dataset | Corpus:
         return source
     if isinstance(source, str) and (name := named.known_name(source)):
         has_images = name == "digits" or name in OFFICIAL
-        if has_images or options.task in ("regression", "text", "field") or not _is_album(source):
+        if (
+            has_images
+            or options.task in ("regression", "text", "field")
+            or not _is_image_folder(source)
+        ):
             return _load_named(name, options)
     if not isinstance(source, str | os.PathLike):
         return _load_objects(source, options)
@@ -41,7 +46,7 @@ def load_source(source: Any, options: DataOptions) -> Dataset | Corpus:
     return _load_folder(path, options) if path.is_dir() else _load_file(path, options)
 
 
-def _is_album(path: str) -> bool:
+def _is_image_folder(path: str) -> bool:
     """Whether it is an image folder, which a user may well have called "flower"."""
     with suppress(OSError, NonlinError):
         return bool(list_images(innermost(Path(path)), "outer"))
@@ -77,7 +82,7 @@ def _load_objects(source: Any, options: DataOptions) -> Dataset:
             options.refuse("data that is not a table", "target")
             options.require_task(f"This {type(source).__name__}", "classification", "regression")
             draft = draft_of_objects(source, scratch, options.size, options.layout, options.task)
-        return settle(draft, draft.fingerprint())
+        return materialize(draft, draft.fingerprint())
 
 
 def _load_file(path: Path, options: DataOptions) -> Dataset | Corpus:
@@ -170,7 +175,8 @@ def _table_draft(path: Path, options: DataOptions, scratch: Path) -> Draft:
 
 
 def _npz_draft(path: Path, options: DataOptions, scratch: Path) -> Draft:
-    from nonlin.data.arrays import draft_of_objects, unpack_npz
+    from nonlin.data.arrays import draft_of_objects
+    from nonlin.data.named_arrays import unpack_npz
 
     draft = draft_of_objects(unpack_npz(path, scratch), scratch, None, options.layout, options.task)
     return replace(draft, name=path.stem)

@@ -28,7 +28,7 @@ def role_in(name: str) -> str | None:
     return next((ROLES[stem] for stem in stems if stem in ROLES), None)
 
 
-def complete(draft: Draft) -> Draft:
+def with_missing_splits(draft: Draft) -> Draft:
     """Make the splits that the draft lacks, from its training examples alone."""
     parts, notes = dict(draft.parts), list(draft.notes)
     train = parts["train"]
@@ -48,7 +48,7 @@ def complete(draft: Draft) -> Draft:
     return replace(draft, parts=parts | {"train": train}, held_out=held_out, notes=notes)
 
 
-def cut(everything: Selection, order: Array) -> tuple[dict[str, Selection], int]:
+def split_in_order(everything: Selection, order: Array) -> tuple[dict[str, Selection], int]:
     """Split 72/8/20 in this order, whatever the examples hold. Also return how many validate."""
     fit, test = int(0.72 * len(order)), int(0.8 * len(order))
     return {"train": everything[order[:test]], "test": everything[order[test:]]}, test - fit

@@ -19,15 +19,15 @@ from nonlin.data.columns import (
 )
 from nonlin.data.dataset import Array
 from nonlin.data.draft import Draft, Selection
-from nonlin.data.features import encoded
-from nonlin.data.labels import listed
+from nonlin.data.features import with_inputs_from
 from nonlin.data.pairing import copies_of
 from nonlin.data.sheets import require_within_limits
-from nonlin.data.splits import complete, cut, permutation
+from nonlin.data.splits import permutation, split_in_order, with_missing_splits
 from nonlin.data.targets import require_spread, task_of_column
-from nonlin.errors import NonlinError
+from nonlin.errors import NonlinError, listed
 
 MIN_ROWS = 10
+# Fewer spellings than for an empty cell elsewhere, since a class may be called "none" or "-".
 _NO_CLASS = r"(?i)nan|n/?a|<na>|\?|#n/a|#[a-z/0]+[!?]"
 _SUMMARY = r"(?i)(?:grand )?(?:totals?|sum|mean|average)\W*"
 
@@ -36,7 +36,7 @@ def table_draft(
     name: str, tables: Mapping[str, pd.DataFrame], target: Any, task: str | None
 ) -> Draft:
     """The split is fixed by the number of rows alone, so that no test row has a say in it."""
-    table = joined(name, {role: _by_name(each) for role, each in tables.items()})
+    table = joined(name, {role: _with_sorted_columns(each) for role, each in tables.items()})
     positions = _target_positions(name, list(table.columns), target)
     if len(tables["train"]) < MIN_ROWS:
         raise NonlinError(f"{name} has {len(tables['train'])} rows; the fewest are {MIN_ROWS}.")
@@ -47,7 +47,7 @@ def table_draft(
     for column in targets:
         if copies := copies_of(column, features):
             raise NonlinError(f"Column {copies[0]!r} is a copy of the target. Remove it.")
-    return encoded(_labelled(draft, targets, task), features)
+    return with_inputs_from(_with_targets(draft, targets, task), features)
 
 
 def joined(name: str, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -70,7 +70,7 @@ def joined(name: str, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(alike, names=["split", "row"])
 
 
-def _by_name(table: pd.DataFrame) -> pd.DataFrame:
+def _with_sorted_columns(table: pd.DataFrame) -> pd.DataFrame:
     """Sort the columns, so that their order in the file does not matter."""
     return table.iloc[
         :, sorted(range(table.shape[1]), key=lambda at: plain_name(table.columns[at]))
@@ -91,13 +91,13 @@ def _split(name: str, lengths: dict[str, int]) -> Draft:
     count = sum(lengths.values())
     everything = Selection.whole(np.arange(count), np.zeros((count, 1)))
     if len(lengths) == 1:
-        return Draft(name, (), *cut(everything, permutation(count)))
+        return Draft(name, (), *split_in_order(everything, permutation(count)))
     ends = np.cumsum(list(lengths.values()))
     parts = {
         role: everything[end - length : end]
         for (role, length), end in zip(lengths.items(), ends, strict=True)
     }
-    return complete(Draft(name, (), parts))
+    return with_missing_splits(Draft(name, (), parts))
 
 
 def _refuse_summary_row(table: pd.DataFrame, target: pd.Series) -> None:
@@ -114,7 +114,7 @@ def _refuse_summary_row(table: pd.DataFrame, target: pd.Series) -> None:
         raise NonlinError(f"The last row, {last.name}, sums up the others. Remove it.")
 
 
-def _labelled(draft: Draft, targets: Sequence[pd.Series], task: str | None) -> Draft:
+def _with_targets(draft: Draft, targets: Sequence[pd.Series], task: str | None) -> Draft:
     fit, first = draft.fit.rows, targets[0]
     if len(targets) > 1 and task == "classification":
         raise NonlinError("Classification takes one target column.")
@@ -135,7 +135,7 @@ def _labelled(draft: Draft, targets: Sequence[pd.Series], task: str | None) -> D
         names, codes = (
             _numbered_classes(first, numbers[0]) if numbers else _named_classes(first, fit)
         )
-        classes, labels, notes_on_classes = _trained_first(first, names, codes, fit)
+        classes, labels, notes_on_classes = _untrained_classes_last(first, names, codes, fit)
         notes += notes_on_classes
     parts = {role: replace(part, labels=labels[part.rows]) for role, part in draft.parts.items()}
     task = task or "classification"
@@ -173,7 +173,7 @@ def _named_classes(column: pd.Series, fit: Array) -> tuple[list[str], Array]:
     return texts[spellings].tolist(), ranks
 
 
-def _trained_first(
+def _untrained_classes_last(
     column: pd.Series, names: list[str], codes: Array, fit: Array
 ) -> tuple[tuple[str, ...], Array, list[str]]:
     """Put classes with no training row last, where they cannot renumber the others."""

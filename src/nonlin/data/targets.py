@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from nonlin.data.dataset import Array
-from nonlin.data.labels import listed, require_present
-from nonlin.errors import NonlinError
+from nonlin.data.labels import require_present
+from nonlin.errors import NonlinError, listed
 
 _FEW_CLASSES = 20
 _ROWS_OF_A_CLASS = 5
@@ -15,7 +15,7 @@ _HOW_TO_SAY = '--task classification or --task regression (task="...")'
 
 
 def task_of_labels(labels: Array, are_images: bool) -> tuple[str, list[str]]:
-    """Choose for labels that came as an array. There, whole numbers are classes unless unlikely."""
+    """Return the task of an array of labels, and notes. Whole numbers are usually classes."""
     numbers = _as_numbers(labels)
     if numbers is None or np.isin(numbers, (0, 1)).all():
         return "classification", []
@@ -39,11 +39,11 @@ def task_of_labels(labels: Array, are_images: bool) -> tuple[str, list[str]]:
         return _guess("classification", "The labels", values)
     if counts.mean() < _ROWS_OF_A_CLASS and not are_images and not are_codes:
         return _guess("regression", "The labels", values)
-    raise _doubt("The labels", values)
+    raise _ambiguity("The labels", values)
 
 
 def task_of_column(numbers: Array, name: object) -> tuple[str, list[str]]:
-    """Choose for a table's target column, from the numbers in its training rows."""
+    """Return the task of a table's target column, judged from its training rows, and notes."""
     values, counts = np.unique(numbers, return_counts=True)
     title = f"The values of {name!r}"
     if np.mod(values, 1).any():
@@ -54,7 +54,7 @@ def task_of_column(numbers: Array, name: object) -> tuple[str, list[str]]:
         return _guess("classification", title, values)
     if len(values) > _FEW_CLASSES and not _are_codes(values):
         return _guess("regression", title, values)
-    raise _doubt(title, values)
+    raise _ambiguity(title, values)
 
 
 def quantities(labels: Array, role: str) -> Array:
@@ -100,7 +100,7 @@ def _guess(task: str, title: str, values: Array) -> tuple[str, list[str]]:
     ]
 
 
-def _doubt(title: str, values: Array) -> NonlinError:
+def _ambiguity(title: str, values: Array) -> NonlinError:
     shown = [int(value) if value.is_integer() else value for value in values.tolist()]
     return NonlinError(
         f"{title} could be classes or quantities: {listed(shown)}. Say which, with {_HOW_TO_SAY}."

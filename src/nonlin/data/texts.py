@@ -12,18 +12,19 @@ from pathlib import Path
 import numpy as np
 
 from nonlin.data.cache import read_facts, require_space, stored, write_array, write_facts
-from nonlin.data.corpus import Corpus
+from nonlin.data.corpus import VALIDATED_CHARACTERS, Corpus
 from nonlin.data.dataset import Array
-from nonlin.data.labels import listed
-from nonlin.data.listing import file_version, files_in, is_image_name
-from nonlin.errors import NonlinError
+from nonlin.data.listing import is_image_name
+from nonlin.data.walking import file_version, files_in
+from nonlin.errors import NonlinError, listed
 
 MAX_BYTES = 2_000_000_000
 MIN_CHARACTERS = 100
 MOST_SCORED = 1_000_000
 """The most characters in the validation text, and in the test text, so that scoring stays cheap."""
 
-_ENOUGH_TO_VALIDATE = 16_500
+# Windows need a few more characters than they score. Stored results depend on the exact number.
+_ENOUGH_TO_VALIDATE = VALIDATED_CHARACTERS + 116
 _CHUNK = 1 << 22
 _EXTENSIONS = "c cpp go h htm html java js markdown md py rs rst tex text ts txt xml"
 _SUFFIXES = tuple(f".{extension}" for extension in _EXTENSIONS.split())

@@ -1,4 +1,4 @@
-"""The one paper that nonlin began with: its study, its Table 1 and its claims."""
+"""The paper that `nonlin reproduce` replicates: its study, its Table 1 and its claims."""
 
 from nonlin.paper.study import paper_settings, paper_tables, reproduce
 

@@ -172,13 +172,8 @@ def _final_gradients(contender: Contender) -> dict[int, float]:
 
 
 def _spline_is_smooth() -> Finding:
-    spline, joins = get("spline"), np.array([0.0, 1.0])
-    left, right = spline.derivative(joins - 1e-9), spline.derivative(joins + 1e-9)
-    jumps = [
-        f"from {before:z.1f} to {after:z.1f} at {x:g}"
-        for x, before, after in zip(joins, left, right, strict=True)
-        if abs(after - before) > 1e-6
-    ]
+    kinks = get("spline").properties.kinks
+    jumps = [f"from {left:z.1f} to {right:z.1f} at {x:g}" for x, left, right in kinks]
     if jumps:
         return Finding("not held", f"its slope jumps {listed(jumps)}")
     return Finding("held", "its slope is continuous")

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from nonlin.errors import NonlinError
+from nonlin.errors import NonlinError, listed
 from nonlin.scores import headers
-from nonlin.scores.layouts import Columns, LongTable, as_long
+from nonlin.scores.layouts import LongTable, NamedColumns, as_long
 from nonlin.scores.runs import Run, Runs, is_missing, read_score
-from nonlin.scores.table import ScoreTable, is_whole, listed, plain
+from nonlin.scores.table import ScoreTable, comparable, is_whole
 from nonlin.stats import known_metric
 
 _NONLIN_COLUMNS = {"activation", "seed", "status", "setting", "formula"}
@@ -21,7 +21,9 @@ _SPLITS = ("test", "", "val", "train")
 _CURVE_CORRELATION = 0.8
 
 
-def runs_in_frame(frame: Any, metric: str | None, named: Columns, nan_is_diverged: bool) -> Runs:
+def runs_in_frame(
+    frame: Any, metric: str | None, named: NamedColumns, nan_is_diverged: bool
+) -> Runs:
     table = ScoreTable.of(frame)
     if not table.rows:
         raise NonlinError("The table has no rows of scores.")
@@ -64,7 +66,7 @@ def _score_column(long: LongTable, metric: str | None) -> str:
         return "test_score" if "test_score" in fitting else fitting[0]
     if len(fitting) == 1:
         return fitting[0]
-    choices = listed(fitting or long.scores)
+    choices = listed(fitting or long.scores, 12)
     if fitting:
         raise NonlinError(
             f"Several columns could hold the scores: {choices}. Name one with metric= or --metric."
@@ -117,7 +119,7 @@ def _metric_names(table: ScoreTable, column: str, asked: str | None) -> dict[int
     naming = table.first("metric")
     if not is_generic or naming is None:
         return dict.fromkeys(range(len(table.rows)), None if is_generic else column)
-    names = [None if is_missing(cell) else str(plain(cell)) for cell in table.columns[naming]]
+    names = [None if is_missing(cell) else str(comparable(cell)) for cell in table.columns[naming]]
     present = list(dict.fromkeys(filter(None, names)))
     if asked:
         wanted = [name for name in present if name.casefold() == asked.casefold()]
@@ -136,11 +138,14 @@ def _in_settings(runs: dict[int, Run], long: LongTable, step: str | None) -> dic
     steps = table.cells(step)
 
     def values(header: str) -> dict[int, Hashable]:
-        return {at: str(plain(table.columns[header][at])).casefold() for at in runs}
+        return {at: str(comparable(table.columns[header][at])).casefold() for at in runs}
 
-    def spread(by: Sequence[dict[int, Hashable]], of: dict[int, Hashable]) -> int:
+    def distinct(by: Sequence[dict[int, Hashable]], of: dict[int, Hashable]) -> int:
         """Count the different values that the runs of each activation and setting have."""
         return len({(run.activation, of[at], *(b[at] for b in by)) for at, run in runs.items()})
+
+    def count_settings(by: Sequence[dict[int, Hashable]]) -> int:
+        return len({tuple(column[at] for column in by) for at in runs})
 
     places: dict[int, Hashable] = {at: (run.seed, steps[at]) for at, run in runs.items()}
     nothing: dict[int, Hashable] = dict.fromkeys(runs)
@@ -149,13 +154,11 @@ def _in_settings(runs: dict[int, Run], long: LongTable, step: str | None) -> dic
     for header in _possible_settings(long):
         column, by = values(header), [metrics, *chosen.values()]
         # A learning rate that was tuned for each activation is no setting: it varies within none.
-        varies_within = spread(by, column) > spread(by, nothing)
-        is_shared = 2 * spread(by, column) <= len(runs)
-        tells_repeats_apart = spread([*by, column], places) > spread(by, places)
+        varies_within = distinct(by, column) > distinct(by, nothing)
+        is_shared = 2 * distinct(by, column) <= len(runs)
+        tells_repeats_apart = distinct([*by, column], places) > distinct(by, places)
         if table.role(header) == "data":
-            wanted = len({*zip(column.values(), *(b.values() for b in by), strict=True)}) > len(
-                {*zip(*(b.values() for b in by), strict=True)}
-            )
+            wanted = count_settings([*by, column]) > count_settings(by)
         elif table.role(header) == "setting":
             wanted = varies_within and (tells_repeats_apart or is_shared)
         else:
@@ -181,7 +184,7 @@ def _possible_settings(long: LongTable) -> list[str]:
 
 
 def _described(table: ScoreTable, header: str, at: int) -> str:
-    value = plain(table.columns[header][at])
+    value = comparable(table.columns[header][at])
     return str(value) if table.role(header) == "data" else f"{header}={value}"
 
 
@@ -208,7 +211,7 @@ def _one_for_each_seed(runs: dict[int, Run], table: ScoreTable, step: str | None
 
 
 def _refuse_curves(runs: dict[int, Run], table: ScoreTable, step: str) -> None:
-    """Points of one learning curve would pass for many runs that agree closely."""
+    """Refuse the points of a learning curve, which would pass for runs that agree closely."""
     # Trackers number any rows as steps, so these need more evidence than epochs do.
     fewest_points = 8 if "step" in step.casefold() else 4
     points = defaultdict(list)
@@ -232,7 +235,7 @@ def _refuse_curves(runs: dict[int, Run], table: ScoreTable, step: str) -> None:
 
 
 def _looks(table: ScoreTable) -> tuple[int, ...] | None:
-    """A study that went on until it could decide says so in its own file."""
+    """Read the looks of a sequential study, which nonlin's own trials.csv has as a column."""
     cells = table.filled("looks") if "looks" in table.columns else []
     words = [word for cell in cells for word in str(cell).split()]
     return tuple(sorted({int(float(word)) for word in words if is_whole(word)})) or None

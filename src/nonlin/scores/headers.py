@@ -57,6 +57,7 @@ def with_role(headers: list[str], role: Role) -> list[str]:
 
 
 def _lookup(header: str) -> tuple[Role | None, int]:
+    """Return the role, and the place of its spelling: the lower, the surer."""
     if not header or re.fullmatch(r"(?i)unnamed:? ?[\d.]+|#", header):
         return "bookkeeping", 0
     if header.endswith(("__MIN", "__MAX", "_step")) and not header.endswith("global_step"):

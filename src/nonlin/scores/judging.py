@@ -13,10 +13,10 @@ from nonlin.errors import NonlinError
 from nonlin.files import user_path
 from nonlin.scores import headers
 from nonlin.scores.frames import runs_in_frame
-from nonlin.scores.layouts import Columns
+from nonlin.scores.layouts import NamedColumns
 from nonlin.scores.mappings import runs_in_mapping
+from nonlin.scores.metric_options import MetricOptions
 from nonlin.scores.runs import Run, Runs
-from nonlin.scores.units import Units
 from nonlin.stats import CONFIDENCE, Metric, Verdict
 from nonlin.study import DataSummary, Environment, Outcome, Record, StoredStudy, Trial
 from nonlin.study.comparison import compare
@@ -62,20 +62,17 @@ def judge(
     >>> verdict.outcome, round(verdict.difference, 1)
     ('better', 2.2)
     """
-    for name, value in {
-        "confidence": confidence,
-        "chance": chance,
-        "comparisons": comparisons,
-    }.items():
+    numbers = {"confidence": confidence, "chance": chance, "comparisons": comparisons}
+    for name, value in numbers.items():
         if not isinstance(value, Real | None):
             raise NonlinError(f"{name} must be a number, not {value!r}.")
     if not 0.5 <= confidence < 1:
         raise NonlinError(f"The confidence must be from 0.5 to below 1, not {confidence:g}.")
     several = isinstance(baseline, list | tuple)
     baselines = [] if baseline is None else list(baseline) if several else [baseline]
-    units = Units(metric, better, margin, chance, percent)
-    found = _read(scores, units, Columns(activation_column, seed_column, score_column))
-    judged = compare(_study(found, units, list(map(str, baselines)), _source(scores)))
+    options = MetricOptions(metric, better, margin, chance, percent)
+    found = _read(scores, options, NamedColumns(activation_column, seed_column, score_column))
+    judged = compare(_study(found, options, list(map(str, baselines)), _source(scores)))
     if comparisons is not None and comparisons < judged[0].comparisons:
         raise NonlinError(
             f"These scores make {judged[0].comparisons} comparisons, more than {comparisons}."
@@ -95,25 +92,27 @@ def judge(
     return verdicts
 
 
-def study_of(scores: Any, units: Units, columns: Columns, baselines: Sequence[str]) -> StoredStudy:
+def study_of(
+    scores: Any, options: MetricOptions, columns: NamedColumns, baselines: Sequence[str]
+) -> StoredStudy:
     """Return the scores as the study that a report reads. Its folder is still to be set."""
-    return _study(_read(scores, units, columns), units, baselines, _source(scores))
+    return _study(_read(scores, options, columns), options, baselines, _source(scores))
 
 
 def _source(scores: Any) -> str:
     return Path(scores).name if isinstance(scores, str | os.PathLike) else "scores"
 
 
-def _read(scores: Any, units: Units, columns: Columns) -> Runs:
-    nan_is_diverged = units.chance is not None
+def _read(scores: Any, options: MetricOptions, columns: NamedColumns) -> Runs:
+    nan_is_diverged = options.chance is not None
     if isinstance(scores, str | os.PathLike):
         from nonlin.data.sheets import read_table  # Loads pandas, which lists do not need.
 
         # The index holds row numbers, and a file can tell an empty cell from a written "nan".
         frame = read_table(user_path(scores)).rename_axis(None)
-        return runs_in_frame(frame, units.metric, columns, nan_is_diverged=False)
+        return runs_in_frame(frame, options.metric, columns, nan_is_diverged=False)
     if hasattr(scores, "columns") and hasattr(scores, "iloc"):
-        return runs_in_frame(scores, units.metric, columns, nan_is_diverged)
+        return runs_in_frame(scores, options.metric, columns, nan_is_diverged)
     if _is_table(scores):
         import pandas
 
@@ -121,7 +120,7 @@ def _read(scores: Any, units: Units, columns: Columns) -> Runs:
             frame = pandas.DataFrame(scores)
         except ValueError as error:
             raise NonlinError(f"The scores do not form a table: {error}.") from None
-        return runs_in_frame(frame, units.metric, columns, nan_is_diverged)
+        return runs_in_frame(frame, options.metric, columns, nan_is_diverged)
     if not hasattr(scores, "items"):
         raise NonlinError(
             "Give the scores as a DataFrame, or as a mapping from each name to its score per "
@@ -142,8 +141,10 @@ def _is_table(scores: Any) -> bool:
     )
 
 
-def _study(found: Runs, units: Units, baselines: Sequence[str], source: str) -> StoredStudy:
-    _check_size(found)
+def _study(
+    found: Runs, options: MetricOptions, baselines: Sequence[str], source: str
+) -> StoredStudy:
+    _check_runs(found)
     settings = defaultdict(list)
     for run in found.runs:
         settings[run.setting or source].append(run)
@@ -151,7 +152,7 @@ def _study(found: Runs, units: Units, baselines: Sequence[str], source: str) -> 
     seeds = _seed_numbers(found.runs)
     data, records = {}, []
     for setting, runs in settings.items():
-        metric = units.metric_for(runs)
+        metric = options.metric_for(runs)
         data[setting] = DataSummary(
             name=setting,
             task="scores",
@@ -173,7 +174,7 @@ def _study(found: Runs, units: Units, baselines: Sequence[str], source: str) -> 
     )
 
 
-def _check_size(found: Runs) -> None:
+def _check_runs(found: Runs) -> None:
     if len(found.runs) > MAX_RUNS or len(found.activations) > MAX_ACTIVATIONS:
         raise NonlinError(
             f"These are {len(found.runs):,} runs of {len(found.activations):,} activations; the "

@@ -5,17 +5,17 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nonlin.errors import NonlinError
+from nonlin.errors import NonlinError, listed
 from nonlin.scores import headers
 from nonlin.scores.runs import is_missing
-from nonlin.scores.table import ScoreTable, listed, plain
+from nonlin.scores.table import ScoreTable, comparable
 
 _CARRIED = ("seed", "run", "step", "status", "metric", "data", "setting")
 _SAMPLE = 50
 
 
 @dataclass(frozen=True)
-class Columns:
+class NamedColumns:
     """The columns that the user named."""
 
     activation: str | None = None
@@ -37,7 +37,7 @@ class LongTable:
     """In a table with a column for each activation: the columns of numbers that are none."""
 
 
-def as_long(table: ScoreTable, named: Columns) -> LongTable:
+def as_long(table: ScoreTable, named: NamedColumns) -> LongTable:
     """Accept a row for each run, a column for each activation, or a column for each seed."""
     seed = table.required(named.seed) if named.seed else table.first("seed")
     score = table.required(named.score) if named.score else None
@@ -46,7 +46,7 @@ def as_long(table: ScoreTable, named: Columns) -> LongTable:
     table = _without_summary_rows(table, activation)
     if activation is None:
         return _from_wide(table, seed)
-    names = [str(plain(cell)) for cell in table.columns[activation]]
+    names = [str(comparable(cell)) for cell in table.columns[activation]]
     free = [h for h in _free_numeric(table) if h not in (activation, seed)]
     by_seed = {h: number for h in free if (number := headers.seed_in(h)) is not None}
     if len(by_seed) > 1 and score is None:
@@ -117,7 +117,7 @@ def _from_wide(table: ScoreTable, seed: str | None) -> LongTable:
     if len(found) > 2 and found[0] == table.headers[0] and _is_counter(table, found[0]):
         del found[0]
     if len(found) < 2 or any(map(headers.names_scores, found)):
-        given = listed(table.headers)
+        given = listed(table.headers, 12)
         raise NonlinError(
             f"The table's columns ({given}) do not show which activation each score belongs to. "
             "It needs a column of scores for each of two activations or more, or a row for each "
@@ -142,7 +142,7 @@ def _from_wide(table: ScoreTable, seed: str | None) -> LongTable:
 
 
 def _is_counter(table: ScoreTable, header: str) -> bool:
-    cells = [plain(cell) for cell in table.filled(header)]
+    cells = [comparable(cell) for cell in table.filled(header)]
     counts_rows = cells in (list(range(len(cells))), list(range(1, len(cells) + 1)))
     return counts_rows and headers.spec_of(header) is None
 
@@ -160,7 +160,7 @@ def _stacked(
 
 
 def _seeds(table: ScoreTable, header: str | None) -> list[Hashable | None]:
-    seeds = [None if is_missing(cell) else plain(cell) for cell in table.cells(header)]
+    seeds = [None if is_missing(cell) else comparable(cell) for cell in table.cells(header)]
     words = [at for at, seed in enumerate(seeds) if isinstance(seed, str)]
     if words and len(words) < sum(isinstance(seed, int) for seed in seeds):
         raise NonlinError(

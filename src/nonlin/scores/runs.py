@@ -34,7 +34,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Runs:
-    """All that was read."""
+    """The runs of a table or mapping, and what reading them showed."""
 
     runs: list[Run]
     activations: list[Hashable]

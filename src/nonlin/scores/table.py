@@ -1,7 +1,7 @@
 """A user's table as plain columns."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -93,10 +93,6 @@ class ScoreTable:
         return ScoreTable(columns, [self.rows[at] for at in kept])
 
 
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:12])) + (" and more" if len(names) > 12 else "")
-
-
 def is_whole(cell: Any) -> bool:
     try:
         return float(cell).is_integer()
@@ -104,7 +100,7 @@ def is_whole(cell: Any) -> bool:
         return False
 
 
-def plain(cell: Any) -> int | str:
+def comparable(cell: Any) -> int | str:
     """Make cells comparable: 3, 3.0 and "3" are one seed."""
     if isinstance(cell, int):
         return cell
@@ -117,4 +113,4 @@ def plain(cell: Any) -> int | str:
 
 def _header(name: Any) -> str:
     parts = name if isinstance(name, tuple) else (name,)
-    return " ".join(str(plain(part)) for part in parts).strip()
+    return " ".join(str(comparable(part)) for part in parts).strip()

@@ -64,12 +64,12 @@ def report(
     caveats: list[str],
     traced: bool,
 ) -> Changes:
-    """Write the account, and log what even a caller who ignores it must hear."""
+    """Write the account, and log any misses, since the caller may not read it."""
     changes = Changes(
         name,
-        changed=tuple(_entry(site, *_remarks(site, module)) for site, module in modules.items()),
-        kept=tuple(_entry(site, why) for site, why in kept.items()),
-        missed=tuple(_entry(site, why) for site, why in missed.items()),
+        changed=tuple(_line(site, *_remarks(site, module)) for site, module in modules.items()),
+        kept=tuple(_line(site, why) for site, why in kept.items()),
+        missed=tuple(_line(site, why) for site, why in missed.items()),
         traced=traced,
         caveats=tuple(caveats),
     )
@@ -95,7 +95,7 @@ def _remarks(site: Site, module: nn.Module) -> list[str]:
     return [remark for remark, applies in remarks.items() if applies]
 
 
-def _entry(site: Site, *remarks: str) -> AccountLine:
+def _line(site: Site, *remarks: str) -> AccountLine:
     again = f"another call of {site.first.name}" if site.first else ""
     return AccountLine(
         site.path, site.kind.name, "; ".join(filter(None, [site.source, again, *remarks]))

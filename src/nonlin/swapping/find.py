@@ -17,8 +17,8 @@ from nonlin.swapping.names import (
     ACTIVATIONS,
     Kind,
     Role,
-    is_builtin,
-    kind_within,
+    is_library_code,
+    kind_in_class_name,
     kinds_in_graph,
     names_a_loss,
     standard_name,
@@ -37,7 +37,7 @@ _NORMALISERS = nn.Softmax | nn.LogSoftmax | nn.Softmin | nn.Softmax2d
 
 def find(model: nn.Module) -> list[Site]:
     """The sites of a model, in the order of its modules."""
-    if is_builtin(type(model)) and (kind := kind_of(model)):
+    if is_library_code(type(model)) and (kind := kind_of(model)):
         return [Site("", kind, model, obstacle="it cannot replace itself: use f.module()")]
     sites = _Search(model).within(model)
     is_quantised = any(isinstance(module, Quantize) for module in model.modules())
@@ -107,8 +107,8 @@ class _Search:
         sites: dict[object, Site] = {}
         for call in calls:
             # Unfamiliar arithmetic is worth naming only if a layer follows it.
-            is_faint = not call.certain and call.kind.name not in ACTIVATIONS
-            if call.attribute or (is_faint and self._after(call) is not Role.HIDDEN):
+            is_unfamiliar = not call.certain and call.kind.name not in ACTIVATIONS
+            if call.attribute or (is_unfamiliar and self._after(call) is not Role.HIDDEN):
                 continue
             site = self._site(owner, call.kind, [call])
             site.obstacle = site.obstacle or call.method.obstacle
@@ -179,14 +179,16 @@ def _built_in_sites(module: nn.Module, path: str) -> list[Site]:
     elif isinstance(module, _NORMALISERS):
         kinds, role = [Kind(name.lower(), squashes=True)], Role.NORMALISER
     else:
-        is_opaque = is_builtin(type(module)) and type(module).forward is not nn.Sequential.forward
-        kinds = [kind] if is_opaque and (kind := kind_within(name)) else []
+        is_opaque = (
+            is_library_code(type(module)) and type(module).forward is not nn.Sequential.forward
+        )
+        kinds = [kind] if is_opaque and (kind := kind_in_class_name(name)) else []
     return [Site(path, kind, module, role=role, obstacle=obstacle) for kind in kinds]
 
 
 def _unrecognised(owner: nn.Module, path: str, name: str, value: object) -> list[Site]:
     """A site for what is named like an activation, such as a maxout, but does not act like one."""
-    if not (_SOUNDS_LIKE_ONE.fullmatch(name) and callable(value)) or is_builtin(type(value)):
+    if not (_SOUNDS_LIKE_ONE.fullmatch(name) and callable(value)) or is_library_code(type(value)):
         return []
     kind = Kind(getattr(value, "__name__", type(value).__name__), squashes=False)
     obstacle = "named like an activation, but not found to be an element-wise curve"
@@ -194,7 +196,7 @@ def _unrecognised(owner: nn.Module, path: str, name: str, value: object) -> list
 
 
 def _is_relevant(method: Method, held: dict[str, Kind]) -> bool:
-    """Spare the reading of the hundreds of methods that a framework's base class may bring."""
+    """Whether a method may run an activation. A framework's base class brings hundreds more."""
     return method.reached or any(
         name in held or standard_name(name) or torch_name(method.scope.get(name))
         for name in names_in(method.function)

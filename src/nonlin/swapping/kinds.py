@@ -23,7 +23,7 @@ from nonlin.swapping.names import (
     ARITHMETIC,
     BENDS,
     Kind,
-    is_builtin,
+    is_library_code,
     kind_named,
     standard_name,
 )
@@ -115,7 +115,7 @@ def _may_be_activation(module: nn.Module) -> bool:
     """Rule out what would lose more than an activation if it were replaced whole."""
     state = [*module.named_parameters(), *module.named_buffers()]
     return (
-        not is_builtin(type(module))
+        not is_library_code(type(module))
         and not isinstance(module, nn.Sequential | torch.jit.ScriptModule)
         and not has_weights(module)
         and not any(name.endswith("bias") or _is_matrix(tensor) for name, tensor in state)
@@ -132,7 +132,7 @@ def _takes_one_tensor(function: Callable[..., Any]) -> bool:
 
 def _is_pure_mathematics(function: FunctionType) -> bool:
     """Whether a function is safe to try: it touches nothing but numbers and tensor arithmetic."""
-    if is_builtin(function) or not _takes_one_tensor(function):
+    if is_library_code(function) or not _takes_one_tensor(function):
         return False
     code = function.__code__
     outer = {**function.__globals__, **closure_of(function)}

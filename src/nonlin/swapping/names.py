@@ -65,7 +65,7 @@ def kind_named(spelling: str) -> Kind | None:
     return Kind(name, name in SQUASHING, spelling.endswith("_")) if name else None
 
 
-def kind_within(class_name: str) -> Kind | None:
+def kind_in_class_name(class_name: str) -> Kind | None:
     """The activation that a class has in its name, such as ConvReLU2d or SwishFunction."""
     found = re.search(
         "LeakyReLU|ReLU6?|GELU|ELU|SiLU|Swish|Mish|Hardswish|Sigmoid|Tanh", class_name
@@ -86,6 +86,6 @@ def names_a_loss(name: str) -> bool:
     return not is_more_than_a_loss and bool({"loss", "losses"} & {*words[:1], *words[-1:]})
 
 
-def is_builtin(definition: object) -> bool:
+def is_library_code(definition: object) -> bool:
     """Whether PyTorch or nonlin itself defines this class or function."""
     return f"{getattr(definition, '__module__', '')}.".startswith(("torch.", "nonlin."))

@@ -8,7 +8,7 @@ from nonlin.swapping import account, pretrained, replace
 from nonlin.swapping.account import AccountLine, Changes
 from nonlin.swapping.choose import Kinds, Paths, Selection, choose
 from nonlin.swapping.find import find
-from nonlin.swapping.running import trial
+from nonlin.swapping.running import rehearsing
 from nonlin.swapping.running.snapshot import undone_on_error
 
 
@@ -40,7 +40,7 @@ def swap(
 
     sites = find(model)
     if example is not None:
-        sites += trial.refine(model, sites, example)
+        sites += rehearsing.refine(model, sites, example)
 
     chosen, kept, missed = choose(sites, Selection(sites, kinds, paths, skip), per_channel)
 
@@ -50,7 +50,7 @@ def swap(
         caveats = replace.close_fast_paths(model, chosen)
         replace.install(sites, modules)
         if example is not None and modules:
-            trial.check_that_it_runs(model, example)
+            rehearsing.check_that_it_runs(model, example)
         caveats += pretrained.guard_saving(model, chosen, name)
 
     return account.report(name, modules, kept, missed, caveats, traced=example is not None)
@@ -63,5 +63,6 @@ def trace_activations(model: nn.Module, example: object) -> list[AccountLine]:
     layers are listed too. The model is left as it was.
     """
     return [
-        AccountLine(site.path, site.kind.name) for site in trial.foreign_activations(model, example)
+        AccountLine(site.path, site.kind.name)
+        for site in rehearsing.foreign_activations(model, example)
     ]

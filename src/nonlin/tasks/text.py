@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from nonlin.data import Corpus
+from nonlin.data.corpus import VALIDATED_CHARACTERS, Corpus
 from nonlin.errors import NonlinError
 from nonlin.models import ModelSpec
 from nonlin.models.spec import Shape
@@ -24,7 +24,6 @@ from nonlin.tasks.task import Batch, Evaluation, HeldOut, Task
 
 _CONTEXT = 64
 _MARGIN = 0.01
-_VALIDATED_CHARACTERS = 16_384  # A sample, since validation runs ten times in each trial.
 _CHARACTERS_PER_BATCH = 1024
 _PROBED_CHARACTERS = 512
 _LARGEST_EXPONENT = 700
@@ -127,7 +126,7 @@ class Text(Task[Corpus, LanguageModel]):
 
     def evaluate(self, model: LanguageModel, split: HeldOut) -> Evaluation:
         text = self.data.validation if split == "val" else self.data.test
-        starts = self._starts(text, _VALIDATED_CHARACTERS if split == "val" else len(text))
+        starts = self._starts(text, VALIDATED_CHARACTERS if split == "val" else len(text))
         size = max(1, _CHARACTERS_PER_BATCH // self.context)
         parts = np.split(starts, range(size, len(starts), size))
         sums = [_cross_entropy(model, self._windows(text, some)) * len(some) for some in parts]

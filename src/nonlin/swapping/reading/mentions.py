@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from nonlin.swapping import internals
 from nonlin.swapping.kinds import kind_of, kind_of_class
-from nonlin.swapping.names import Kind, kind_named, kind_within, kinds_in_graph, names_a_loss
+from nonlin.swapping.names import Kind, kind_in_class_name, kind_named, kinds_in_graph, names_a_loss
 from nonlin.swapping.reading.calls import Call
 from nonlin.swapping.reading.expressions import is_constant
 from nonlin.swapping.reading.methods import UNKNOWN, Method, attribute, names_in, place, scope_of
@@ -153,7 +153,7 @@ def _parts(value: object) -> list[object]:
             return [*value.children(), attribute(value, "forward")]
         case type():
             is_autograd = issubclass(value, torch.autograd.Function)
-            return [kind_within(value.__name__) or attribute(value, "forward")] * is_autograd
+            return [kind_in_class_name(value.__name__) or attribute(value, "forward")] * is_autograd
     wrapped = ("__wrapped__", "__call__") if callable(value) else ()
     return [attribute(value, name) for name in wrapped]
 

@@ -11,8 +11,8 @@ from types import CodeType, FunctionType
 
 from torch import fx, nn
 
-from nonlin.swapping import internals
-from nonlin.swapping.names import is_builtin
+from nonlin.swapping import internals, rewriting
+from nonlin.swapping.names import is_library_code
 from nonlin.swapping.rewriting import can_rewrap, closure_of, compile_method
 
 UNKNOWN = object()
@@ -29,7 +29,7 @@ class Method:
     name: str
     function: FunctionType
     reached: bool
-    fixed_because: str
+    why_not_rewritable: str
 
     @cached_property
     def tree(self) -> ast.FunctionDef | None:
@@ -52,7 +52,7 @@ class Method:
     @property
     def obstacle(self) -> str:
         """Why the method cannot be rewritten; empty if it can."""
-        return self.fixed_because if self.tree else "its source cannot be read"
+        return self.why_not_rewritable if self.tree else "its source cannot be read"
 
     def resolve(self, node: ast.AST) -> object:
         """The object that a dotted name stands for, found without running anything."""
@@ -96,10 +96,13 @@ def methods_of(module: nn.Module) -> list[Method]:
                     pending += [(other, age + 1 if other == name else 1) for other in used]
     others = {found[0]: name for name, found in versions.items() if not name.startswith("__")}
     walks_children = any(internals.WAYS_TO_LIST_CHILDREN & {*names_in(f)} for f in reached)
+    in_order = reached | others | reached  # Those reached come first, and keep their names.
     return [
-        Method(module, name, inner, f in reached, _why_fixed(module, name, f, walks_children))
-        for f, name in (reached | others | reached).items()
-        if not is_builtin(inner := inspect.unwrap(f))
+        Method(
+            module, name, inner, f in reached, _why_not_rewritable(module, name, f, walks_children)
+        )
+        for f, name in in_order.items()
+        if not is_library_code(inner := inspect.unwrap(f))
     ]
 
 
@@ -142,7 +145,9 @@ def place(function: FunctionType, line: int | None = None) -> str:
     return f"{function.__name__} ({PurePath(code.co_filename).name}:{line or code.co_firstlineno})"
 
 
-def _why_fixed(module: nn.Module, name: str, function: FunctionType, walks_children: bool) -> str:
+def _why_not_rewritable(
+    module: nn.Module, name: str, function: FunctionType, walks_children: bool
+) -> str:
     cls = type(module)
     copiers = [getattr(cls, method, None) for method in _COPY_PROTOCOL]
     bound = [value.__func__ for value in vars(module).values() if inspect.ismethod(value)]
@@ -154,7 +159,7 @@ def _why_fixed(module: nn.Module, name: str, function: FunctionType, walks_child
         return "the method is reached through super()"
     if name in vars(module) or function in bound or not can_rewrap(function):
         return "the method is wrapped"
-    if any(isinstance(f, FunctionType) and f.__module__ != can_rewrap.__module__ for f in copiers):
+    if any(isinstance(f, FunctionType) and f.__module__ != rewriting.__name__ for f in copiers):
         return "the class copies itself in its own way"
     return ""
 

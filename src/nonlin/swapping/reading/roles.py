@@ -11,7 +11,7 @@ from torch import nn
 
 from nonlin.swapping.internals import WRAPPED, children
 from nonlin.swapping.kinds import has_weights
-from nonlin.swapping.names import Role, is_builtin
+from nonlin.swapping.names import Role, is_library_code
 from nonlin.swapping.reading.expressions import function_name, is_constant
 from nonlin.swapping.reading.methods import UNKNOWN, Method, attribute
 
@@ -53,7 +53,7 @@ class Roles:
             result = self._results[module, name] = set()  # What a recursive call finds.
             is_chain = attribute(module, "forward") is nn.Sequential.forward
             for child in children(module) if name == "forward" else ():
-                if is_chain or (child in WRAPPED and is_builtin(type(module))):
+                if is_chain or (child in WRAPPED and is_library_code(type(module))):
                     result = self.call(module, child, result)
             for method in self._methods.get(module, ()):
                 if method.name == name and method.tree:

@@ -1,4 +1,4 @@
-"""Put a model back as it was, after a trial run or a swap that failed."""
+"""Put a model back as it was, after a rehearsal or a swap that failed."""
 
 import copy
 import random

@@ -10,7 +10,7 @@ from nonlin.stats.metrics import POINTS_LIMIT
 
 
 @dataclass(frozen=True)
-class Units:
+class MetricOptions:
     """The arguments of `judge` that say what the scores are."""
 
     metric: str | None = None

@@ -60,7 +60,7 @@ def refine(model: nn.Module, sites: list[Site], example: object) -> list[Site]:
     # A loss is known by its name alone, which must not hide what runs.
     named = [site for site in sites if site.obstacle and site.role is not Role.LOSS]
     known = {(id(part), site.kind.name) for site in named for part in (site.owner, site.held)}
-    return [site for site in run.strays() if (id(site.owner), site.kind.name) not in known]
+    return [site for site in run.unexpected() if (id(site.owner), site.kind.name) not in known]
 
 
 def check_that_it_runs(model: nn.Module, example: object) -> None:
@@ -73,7 +73,7 @@ def foreign_activations(model: nn.Module, example: object) -> list[Site]:
     """The activations that run outside the modules that nonlin made."""
     with rehearsal(model):
         run = _Run(model, lambda module: is_activation(module) and not isinstance(module, nn.PReLU))
-        return run.on(example).or_raise("The model").strays()
+        return run.on(example).or_raise("The model").unexpected()
 
 
 def _culprits(
@@ -117,7 +117,7 @@ class _Run:
         self.error: Exception | None = None
         self._model, self._expected = model, expected
         self._paths = {module: path for path, module in model.named_modules()}
-        self._strays: dict[tuple[nn.Module, str], None] = {}
+        self._unexpected: dict[tuple[nn.Module, str], None] = {}
         self._stack, self._thread = [model], threading.get_ident()
 
     def on(self, example: object) -> "_Run":
@@ -156,10 +156,10 @@ class _Run:
         same_count = len(self.outputs) == len(other.outputs)
         return same_count and all(map(_are_close, self.outputs, other.outputs))
 
-    def strays(self) -> list[Site]:
+    def unexpected(self) -> list[Site]:
         return [
             Site(self._paths[module], Kind(kind, squashes=False), module, obstacle=_SEEN)
-            for module, kind in self._strays
+            for module, kind in self._unexpected
         ]
 
     def _move_to(self, stack: list[nn.Module]) -> None:
@@ -169,7 +169,7 @@ class _Run:
 
     def _note(self, kind: str) -> None:
         running = next(module for module in reversed(self._stack) if module in self._paths)
-        self._strays[running, kind] = None
+        self._unexpected[running, kind] = None
 
 
 def _are_close(a: Tensor, b: Tensor) -> bool:
