@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import nonlin
+from nonlin.cli.arguments import explaining_strays, split_names
 from nonlin.errors import NonlinError, suggest
 from nonlin.text import printable
 
@@ -69,7 +70,10 @@ def list_activations(
 
 
 def show(
-    activation: Annotated[str, typer.Argument(help="A name, a formula, or a study's label.")],
+    words: Annotated[
+        list[str],
+        typer.Argument(help="A name, a formula, or a study's label.", metavar="ACTIVATION"),
+    ],
     only: Annotated[
         str | None,
         typer.Option(help="Print only this, to pipe or paste.", metavar="numpy|torch|module|latex"),
@@ -89,6 +93,11 @@ def show(
     """Show a function's equation, derivative, properties and code."""
     from nonlin.reference.wording import latex_equations
 
+    activation, *others = words
+    if others:
+        raise NonlinError(
+            "show takes one function. Put a formula in quotes; for several, use nonlin plot."
+        )
     if study is not None:
         if only and only.strip().lower() != "module":
             raise NonlinError(f"Only the module takes trained values. Leave out --only {only}.")
@@ -121,12 +130,14 @@ def plot(
         ),
     ] = None,
     span: Annotated[
-        tuple[float, float] | None, typer.Option(help="The range of x.", metavar="LOW HIGH")
+        tuple[float, float] | None,
+        typer.Option(help="The range of x; -4 to 4, widened for kinks.", metavar="LOW HIGH"),
     ] = None,
     derivatives: Annotated[int, typer.Option(help="How many to show: 0, 1 or 2.")] = 1,
 ) -> None:
     """Chart functions and their derivatives."""
-    functions = [nonlin.get(activation) for activation in activations]
+    with explaining_strays(activations):
+        functions = [nonlin.get(activation) for activation in split_names(activations)]
     from nonlin.reference import plots
 
     path = _unused_name() if out is None else out

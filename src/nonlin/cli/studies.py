@@ -3,15 +3,15 @@
 Their parameters declare the options. The values are passed on by name, from the context.
 """
 
-import shlex
-import signal
 from collections.abc import Callable
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
 
 from nonlin.api import file_settings
-from nonlin.cli.reporting import Export, checked_formats, finish
+from nonlin.cli.arguments import explaining_strays, split_names
+from nonlin.cli.reporting import Export, Spread, checked_formats, finish
+from nonlin.cli.resuming import resumable
 from nonlin.driver.launch import dry_run as list_trials
 from nonlin.driver.launch import launch
 from nonlin.errors import NonlinError
@@ -49,7 +49,7 @@ Device = Annotated[str, _option("Running", "auto, cpu, cuda, cuda:N or mps.")]
 Ray = Annotated[str | None, _option("Running", "Run on this Ray cluster.", metavar="ADDRESS")]
 Quiet = Annotated[bool, _option("Running", "Show no progress.", "--quiet")]
 
-_NOT_SETTINGS = ("dry_run", "export", "workers", "device", "ray", "quiet")
+_NOT_SETTINGS = ("dry_run", "export", "spread", "workers", "device", "ray", "quiet")
 _FLAGS = ("fresh", "keep_models", "skip_unreadable", "hide_test")
 
 
@@ -104,6 +104,7 @@ def compare(
         ),
     ] = None,
     export: Export = None,
+    spread: Spread = "interval",
     keep_models: KeepModels = False,
     fresh: Fresh = False,
     dry_run: DryRun = False,
@@ -171,7 +172,7 @@ def compare(
     quiet: Quiet = False,
 ) -> None:
     """Tune and train each activation over several seeds, and say which are better."""
-    carry_out(given_settings(context), context)
+    carry_out(given_settings(context) | {"activations": split_names(activations)}, context)
 
 
 def reproduce(
@@ -179,6 +180,7 @@ def reproduce(
     seeds: Annotated[int, _option("Study", "Trials for each activation.")] = 5,
     out: Out = None,
     export: Export = None,
+    spread: Spread = "interval",
     keep_models: KeepModels = False,
     fresh: Fresh = False,
     dry_run: DryRun = False,
@@ -199,6 +201,7 @@ def run(
     study: Annotated[str, typer.Argument(help="A TOML file.")],
     out: Out = None,
     export: Export = None,
+    spread: Spread = "interval",
     fresh: Fresh = False,
     dry_run: DryRun = False,
     workers: Workers = None,
@@ -239,22 +242,18 @@ def carry_out(
     settings: dict[str, Any], context: typer.Context, start: Callable[..., Any] = launch
 ) -> None:
     options = context.params
-    if options.get("dry_run"):
-        print(*list_trials(settings), sep="\n")
-        return
     formats = checked_formats(options["export"])
-    # The command that goes on with a study must not start it afresh.
-    command = shlex.join(["nonlin", *(word for word in context.obj if word != "--fresh")])
-    usual = signal.signal(signal.SIGTERM, _terminate)
-    try:
-        where = {name: options[name] for name in ("workers", "device", "ray")}
+    where = {name: options[name] for name in ("workers", "device", "ray")}
+    words = options.get("activations") or [options.get("start") or ""]
+    with explaining_strays(words), resumable(context) as command:
+        if options.get("dry_run"):
+            print(*list_trials(settings), sep="\n")
+            return
         results = start(settings, command, paper_tables, **where, progress=not options["quiet"])
-    finally:
-        signal.signal(signal.SIGTERM, usual)
-    finish(results, results.folder / "report.html", formats)
+    if (spread := options["spread"]) != "interval":  # which the study has written
+        from nonlin import report
+
+        report.write(results, spread=spread)
+    finish(results, results.folder / "report.html", formats, spread)
     if results.failed:
         raise typer.Exit(1)
-
-
-def _terminate(number: int, frame: object) -> NoReturn:
-    raise SystemExit(128 + number)
