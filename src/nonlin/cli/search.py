@@ -30,7 +30,7 @@ def search(
     seeds: Annotated[
         str | None, _option("New seeds to judge them on; 10.", metavar="auto|COUNT")
     ] = None,
-    short: Annotated[float | None, _option("A short run's share of a full one; a third.")] = None,
+    short: Annotated[float | None, _option("A short run's share of a full one; 0.5.")] = None,
     parallel: Annotated[int | None, _option("Trials chosen ahead of their results; 20.")] = None,
     search_seed: Annotated[int | None, _option("Another one proposes other formulas.")] = None,
     **others: Any,

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermevander
 
-from nonlin.discovery.trees import body_of, is_call
+from nonlin.catalogue import Activation, get
+from nonlin.discovery.trees import is_call
 from nonlin.formula import Node, Parameter
 from nonlin.formula.sampling import Array, numpy_operator, sample
 
@@ -55,9 +56,7 @@ class Sampler:
     """Formulas share most of their parts, so the values of recent parts are kept."""
 
     def __init__(self, learned: Mapping[str, Parameter]) -> None:
-        self._symbols = {"x": _INPUTS} | {
-            name: np.float64(parameter.initial) for name, parameter in learned.items()
-        }
+        self._symbols = {"x": _INPUTS} | {k: np.float64(_nudged(v)) for k, v in learned.items()}
         self._values = lru_cache(_PARTS_KEPT)(self._compute)
 
     def curve(self, tree: Node) -> Curve:
@@ -69,9 +68,28 @@ class Sampler:
             return sample(node, self._symbols, "float64")[node]
         args = [self._values(arg) for arg in node.args]
         if is_call(node):
-            body = body_of(node.op)
+            body = _body_of(node.op)
             return sample(body, {"x": args[0]}, "float64")[body]
         return np.asarray(numpy_operator(node.op, len(args))(*args))
+
+
+def curve_of(activation: Activation) -> Curve:
+    return Sampler({}).curve(_computed(activation))
+
+
+def _nudged(parameter: Parameter) -> float:
+    """Just off its initial value, so that `a*x; a=learn(1)` is not taken for `x`."""
+    return parameter.initial + 1e-3
+
+
+def _computed(activation: Activation) -> Node:
+    formula = activation.formula
+    return formula.frozen({one.name: _nudged(one) for one in formula.learned}).stable
+
+
+@cache
+def _body_of(name: str) -> Node:
+    return _computed(get(name))
 
 
 def features(curves: list[Curve]) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from nonlin.catalogue import Activation, get
-from nonlin.discovery.curves import Curve, Sampler, features
+from nonlin.discovery.curves import Curve, Sampler, curve_of, features
 from nonlin.discovery.space import Space, shorter
 from nonlin.discovery.surrogate import predict
 from nonlin.discovery.trees import size_of
@@ -21,7 +21,7 @@ from nonlin.formula.sampling import Array
 MOST_RUNS = 4
 """Of one candidate: a short run, and then full ones."""
 
-_DRAWS = 40
+_DRAWS = 24
 _RANDOM_SHARE = 0.25
 _MEAN_PARENT_RANK = 4
 _KEPT = 100
@@ -59,9 +59,7 @@ class Explorer:
         self.candidates: list[Candidate] = []
         self._space, self._is_fit = space, is_fit
         self._chance, self._sampler = Random(seed), Sampler(space.learned)
-        self._baselines = {
-            Sampler({}).curve(one.formula.frozen().stable).identity for one in baselines
-        }
+        self._baselines = {curve_of(one).identity for one in baselines}
         self._seen: set[bytes] = set()
         self._pool: dict[bytes, Candidate] = {}
         self._opening = list(space.opening)

@@ -17,7 +17,7 @@ from nonlin.discovery.trees import (
     tidy,
     tree_of,
 )
-from nonlin.formula import Node
+from nonlin.formula import Node, walk
 from nonlin.formula.tree import X, apply, number
 
 KNOWN = ("relu", "gelu", "silu", "relu2", "elu", "tanh", "sin", "gaussian")
@@ -49,6 +49,7 @@ class Space:
         self.learned = {p.name: p for p in start.formula.learned} if start else {}
         self.opening = [self.start] if self.start else [apply(name, X) for name in KNOWN]
         self._largest = max(_LARGEST, size_of(self.opening[0]) + _ROOM_TO_GROW)
+        self._kept = _functions(self.start) if self.start else set()
 
     def text(self, tree: Node) -> str:
         return text_of(tree, self.learned)
@@ -58,11 +59,21 @@ class Space:
         return self.changed(tree, chance, chance.randint(1, _MOST_CHANGES))
 
     def changed(self, tree: Node, chance: Random, times: int) -> Node:
-        """Make this many small changes. One that would make the formula too long is left out."""
+        """Make this many small changes, leaving out any that would lead out of the space."""
         for change in chance.choices(list(_CHANGES), list(_CHANGES.values()), k=times):
-            if size_of(new := change(tree, chance)) <= self._largest:
-                tree = new
+            if self._holds(new := change(tree, chance)):
+                tree = _with_round_numbers(new, set(walk(tree)))
         return tree
+
+    def _holds(self, tree: Node) -> bool:
+        """A variation keeps at least half of its start's functions."""
+        if size_of(tree) > self._largest:
+            return False
+        return not self._kept or 2 * len(self._kept & _functions(tree)) >= len(self._kept)
+
+
+def _functions(tree: Node) -> set[str]:
+    return {part.op for _, part in parts(tree) if part.args} - {"add", "sub", "mul", "div", "neg"}
 
 
 def shorter(tree: Node) -> Iterator[Node]:
@@ -73,10 +84,14 @@ def shorter(tree: Node) -> Iterator[Node]:
                 yield replaced(tree, path, arg)
 
 
-def _round(value: float) -> float:
-    """Return the nearest of a few numbers that are easy to read."""
-    size = min(_SIZES, key=lambda size: abs(math.log(size / (abs(value) or 1))))
-    return math.copysign(size, value)
+def _with_round_numbers(tree: Node, earlier: set[Node]) -> Node:
+    """Make each new number the nearest of a few that are easy to read."""
+    if tree in earlier or not (tree.args or tree.value):
+        return tree
+    if tree.args:
+        return tidy(tree.op, *(_with_round_numbers(arg, earlier) for arg in tree.args))
+    size = min(_SIZES, key=lambda size: abs(math.log(size / abs(tree.value))))
+    return number(math.copysign(size, tree.value))
 
 
 def _factor(chance: Random) -> float:
@@ -84,10 +99,8 @@ def _factor(chance: Random) -> float:
 
 
 def _times(node: Node, factor: float) -> Node:
-    """Scale a part, and round what results."""
     offset, rest = offset_of(node)
-    own, core = factor_of(rest)
-    return shifted(scaled(core, _round(own * factor)), offset and _round(offset * factor))
+    return shifted(scaled(rest, factor), offset * factor)
 
 
 def _with_input(tree: Node, change: Callable[[Node], Node]) -> Node:
@@ -120,15 +133,14 @@ def _scale_input(tree: Node, chance: Random) -> Node:
 
 def _scale(part: Node, chance: Random) -> Node:
     if part.op == "pow" and part.args[1].is_number and chance.random() < 0.5:
-        return apply("pow", part.args[0], number(_round(part.args[1].value * _factor(chance))))
-    own, core = factor_of(part)
-    return scaled(core, _round(own * _factor(chance)))
+        return apply("pow", part.args[0], scaled(part.args[1], _factor(chance)))
+    return _times(part, _factor(chance))
 
 
 def _shift(part: Node, chance: Random) -> Node:
     offset, rest = offset_of(part)
     if offset:
-        return shifted(rest, _round(offset * _factor(chance)))
+        return shifted(rest, offset * _factor(chance))
     return shifted(rest, chance.choice(_OFFSETS) * chance.choice((-1, 1)))
 
 

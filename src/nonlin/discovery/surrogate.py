@@ -8,8 +8,8 @@ from threadpoolctl import ThreadpoolController
 
 from nonlin.formula.sampling import Array
 
-_REACH = 5.0
-_NOISE = 0.1
+_REACH = 7.0
+_NOISE = 0.05
 _LIBRARIES = ThreadpoolController()
 
 

@@ -1,8 +1,8 @@
 """Formula trees in which a catalogue function stays one node, so that they read as `gelu(4*x)`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 
+from nonlin import catalogue
 from nonlin.catalogue import Activation, get
 from nonlin.catalogue.families import DEFINITIONS
 from nonlin.formula import Node, Parameter, walk
@@ -18,12 +18,6 @@ Path = tuple[int, ...]
 def is_call(node: Node) -> bool:
     """Whether the node is a function of the catalogue, and not an operator."""
     return bool(node.args) and node.op not in OPERATORS
-
-
-@cache
-def body_of(name: str) -> Node:
-    """The tree that computes a function of the catalogue, before it has learned anything."""
-    return get(name).formula.frozen().stable
 
 
 def text_of(tree: Node, learned: Mapping[str, Parameter]) -> str:
@@ -42,8 +36,9 @@ def text_of(tree: Node, learned: Mapping[str, Parameter]) -> str:
 
 def tree_of(activation: Activation, names: Sequence[str]) -> Node:
     """Return an activation's tree, with the functions of these names put back where it has them."""
-    if activation.name and activation == get(activation.name):
-        return apply(activation.name, X)
+    name = activation.name or activation.label
+    if name in catalogue.names() and activation == get(name):
+        return apply(name, X)
     written = activation.formula.written_out.tree
     bodies = {name: get(name).formula.written_out.tree for name in names if name not in OPERATORS}
     calls = {
@@ -102,12 +97,16 @@ def offset_of(node: Node) -> tuple[float, Node]:
 
 
 def scaled(node: Node, factor: float) -> Node:
+    if node.is_number:
+        return number(_rounded(node.value * factor))
     own, rest = factor_of(node)
     factor = _rounded(own * factor)
     if factor == 1:
         return rest
     if rest.op == "mul":  # as 2*x*f(x), which needs no brackets
         return apply("mul", scaled(rest.args[0], factor), rest.args[1])
+    if rest.op in ("add", "sub") and any(factor_of(term)[0] != 1 for term in rest.args):
+        return tidy(rest.op, *(scaled(term, factor) for term in rest.args))
     return apply("neg", rest) if factor == -1 else apply("mul", number(factor), rest)
 
 

@@ -8,6 +8,7 @@ from nonlin.discovery.space import Space
 from nonlin.driver.driver import Driver
 from nonlin.driver.running import RunningStudy, explaining
 from nonlin.planning.for_searches import PlannedSearch, split_settings
+from nonlin.report.saving import check_occasional
 from nonlin.strategies.grid import with_seeds
 from nonlin.strategies.ledger import Strategy
 from nonlin.strategies.screening import Screening
@@ -28,9 +29,12 @@ class RunningSearch(RunningStudy):
         super().__init__(of_study, command, driver.runner, driver.say)
         self.is_open_ended = self._own.minutes is not None
         has_baselines = settings.get("baseline") is not None
-        self._search = search = PlannedSearch(self._own, self.planned, has_baselines)
+        self.planned_search = search = PlannedSearch(self._own, self.planned, has_baselines)
         if not self.request.out:  # so that it does not replace the plan of a comparison
             self.folder = Folder(self.folder.path.with_name(f"search-{self.folder.path.name}"))
+        with explaining(self.folder.path):
+            check_occasional(self.folder.path / "candidates.csv")
+            earlier = self.folder.plan()
         plan = self.ledger.plan().model_copy(
             update={
                 "entries": tuple(with_seeds(search.baselines, self.request.seeds)),
@@ -41,13 +45,13 @@ class RunningSearch(RunningStudy):
         explorer = Explorer(
             Space(self._own.start), self._own.search_seed, search.baseline_functions, search.is_fit
         )
-        log = self._log_so_far(driver.workers)
+        log = self._log_so_far(earlier.search if earlier else None, driver.workers)
         self.ledger.screening = Screening(
             explorer, search.data.metric, log, self._own.most_trials, driver.say
         )
 
     def first_look(self) -> Strategy:
-        search = self._search
+        search = self.planned_search
         return Search(
             ledger=self.ledger,
             baselines=search.baselines,
@@ -63,19 +67,17 @@ class RunningSearch(RunningStudy):
     def _shared(self, entry: Entry) -> dict[str, Any]:
         if entry.trial.custom:
             return super()._shared(entry)
-        search = self._search
+        search = self.planned_search
         return search.shared_when_short if entry.setting == SHORT_RUN else search.shared
 
-    def _log_so_far(self, workers: int) -> SearchLog:
+    def _log_so_far(self, earlier: SearchLog | None, workers: int) -> SearchLog:
         """Trials are reused by their keys. Only a budget in minutes needs more to be remembered."""
-        own, search = self._own, self._search
+        own, search = self._own, self.planned_search
         # Every trial that is chosen is run, so a queue that is too long would overrun the time.
         parallel = own.parallel or (workers + workers // 4 + 1 if own.minutes else _PARALLEL)
         log = SearchLog(
             identity=search.identity, short=search.short, parallel=parallel, minutes=own.minutes
         )
-        with explaining(self.folder.path):
-            earlier = (plan := self.folder.plan()) and plan.search
         if self.request.fresh or not earlier or earlier.identity != log.identity:
             return log
         kept = {"seconds": earlier.seconds, "parallel": earlier.parallel}

@@ -35,7 +35,7 @@ class SearchRequest(Frozen):
     trials: int | None = Field(None, ge=1, le=MOST_TRIALS, strict=True)
     minutes: float | None = Field(None, gt=0, allow_inf_nan=False, strict=True)
     finalists: int = Field(3, ge=1, le=20, strict=True)
-    short: float = Field(1 / 3, gt=0, le=1, strict=True)
+    short: float = Field(0.5, gt=0, le=1, strict=True)
     parallel: int | None = Field(None, ge=1, le=1000, strict=True)
     search_seed: int = Field(0, ge=0, strict=True)
 

@@ -34,6 +34,12 @@ _OLDER_EXPORTS = {
     r"results\.json": rb'\{\s*"answer":',
 }
 
+# Only some studies have these, so an earlier study's must go. Each is known by how it begins.
+_OCCASIONAL_FILES = {
+    "tuning.csv": b"activation,model,data,seed,status,",
+    "candidates.csv": b"formula,size,metric,first_val_score,",
+}
+
 
 class _Written(BaseModel):
     sha256: str
@@ -60,8 +66,10 @@ def save(study: StoredStudy, folder: Path, files: Mapping[str, str | bytes]) -> 
     """Write the files, by their names within the folder. One that fails does not stop the rest."""
     if not is_stored(study) or folder.resolve() != study.folder.resolve():
         return save_listed(folder / MANIFEST, files, _stamp(study), partial(_older_exports, study))
-    if not study.tuning:
-        _remove_search_results(folder / "tuning.csv")
+    for name, start in _OCCASIONAL_FILES.items():
+        with suppress(OSError):
+            if name not in files and (folder / name).read_bytes().startswith(start):
+                (folder / name).unlink()
     return _written(folder, files, _write_all(folder, _encoded(files)))
 
 
@@ -76,6 +84,12 @@ def save_listed(
     for name in contents.keys() - failures.keys():
         manifest[name] = _Written(sha256=_hash(contents[name]), stamp=stamp)
     return _written(folder, files, failures | _keep_only(stamp, listing, manifest))
+
+
+def check_occasional(path: Path) -> None:
+    """Refuse to begin a study that would replace someone else's file of this name."""
+    if path.is_file() and not path.read_bytes().startswith(_OCCASIONAL_FILES[path.name]):
+        raise NonlinError(f"The results would replace '{path}'. Move it, or choose another folder.")
 
 
 def check_listed(listing: Path, names: Iterable[str]) -> None:
@@ -166,12 +180,6 @@ def _older_exports(study: StoredStudy, folder: Path) -> _Manifest:
                     written = _Written(sha256=_hash(content), stamp=stamp)
                     found[path.relative_to(folder).as_posix()] = written
     return found
-
-
-def _remove_search_results(path: Path) -> None:
-    with suppress(OSError):
-        if path.read_bytes().startswith(b"activation,model,data,seed,status,"):
-            path.unlink()
 
 
 def _write_all(folder: Path, contents: Mapping[str, bytes]) -> dict[str, OSError]:

@@ -18,7 +18,7 @@ from nonlin.strategies.ledger import Ledger, Strategy
 from nonlin.study import Entry, Outcome
 from nonlin.study.search_log import SearchLog, Tried
 
-_TRIALS_A_PROMOTION = 8
+_TRIALS_A_PROMOTION = 5
 _CLOSING_SHARE = 1 / 6
 _MOST_CLOSING = 32
 _FAILURES_TO_STOP = 8
