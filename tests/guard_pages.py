@@ -48,7 +48,8 @@ def noted_address(needs, buffer, size, dtype, copies):
 
 def guarded_run(kernel, job, for_torch):
     if not buffers:  # a repetition of a recorded call, which was guarded the first time
-        return usual_run(kernel, job, for_torch)
+        usual_run(kernel, job, for_torch)
+        return
     for Guarded.at_start in (True, False):
         copies = {address: Guarded(length) for address, (length, _) in buffers.items()}
         for address, (length, written) in buffers.items():

@@ -9,8 +9,8 @@ from typing import Annotated, NamedTuple
 
 from nonlin.kernels.buffers import Buffer, Reads, Writes
 from nonlin.kernels.jit import Kernel, Part
-from nonlin.kernels.network.block import WIDTH, Block, block_shape, parts_for, unrolled
-from nonlin.kernels.network.panels import LINE, Panels
+from nonlin.kernels.network.block import IS_NARROW, WIDTH, Block, block_shape, parts_for, unrolled
+from nonlin.kernels.network.panels import Panels
 from nonlin.kernels.threads import thread_count
 from nonlin.kernels.vector.flow import Index, index, loop, when
 from nonlin.kernels.vector.lanes import Lanes, lesser, where
@@ -43,7 +43,7 @@ def _blocking(columns: int, left_transposed: bool) -> _Blocking:
     if columns % CHANNEL_MULTIPLE:
         columns = min(-(-columns // WIDTH), REGISTERS // 8) * WIDTH
     height, width = block_shape(columns)
-    if WIDTH == LINE:
+    if not IS_NARROW:
         return _Blocking(height, width, 384, 256, width)
     depth = 128 if left_transposed else 256
     return _Blocking(height, width, 1 << 40, depth, _KEPT // depth)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from nonlin.kernels.buffers import Buffer, Reads, Writes
 from nonlin.kernels.jit import Kernel, Part
-from nonlin.kernels.network.block import WIDTH, Block, largest_divisor, parts_for
+from nonlin.kernels.network.block import IS_NARROW, WIDTH, Block, largest_divisor, parts_for
 from nonlin.kernels.network.panels import Panels
 from nonlin.kernels.vector.flow import loop, set_bits, when
 from nonlin.kernels.vector.lanes import Lanes, lesser, where
@@ -17,7 +17,7 @@ from nonlin.kernels.vector.memory import Pointer, scratch
 
 MOST_NONZERO = 0.65  # the share above which the dense product is quicker
 _DEPTH = 64  # one bit each in a mask
-_VECTORS = 8  # enough independent sums to keep the multipliers busy
+_VECTORS = 14 if IS_NARROW else 8  # independent sums, which keep the multipliers busy
 
 
 def suits(rows: int, columns: int, depth: int) -> bool:
@@ -48,7 +48,14 @@ def _multiply(
     width: int,
 ) -> None:
     panels, fetched = Panels(right, columns, depth, width, False), (rows + _DEPTH - 1) // rows
-    with scratch(_DEPTH * width) as panel, scratch(width, zeroed=True) as zeros:
+    with (
+        scratch(_DEPTH * width) as panel,
+        scratch(width, zeroed=True) as zeros,
+        scratch((depth // _DEPTH + 1) * rows, "int64") as masks,
+    ):
+        for k in loop(0, depth, _DEPTH):
+            for row in loop(0, rows):
+                masks[k // _DEPTH * rows + row] = _nonzero(left + row * depth + k, depth - k)
         for column in loop(*part.range(columns, width), width):
             for k in loop(0, depth, _DEPTH):
                 count, is_last = lesser(depth - k, _DEPTH), k + _DEPTH >= depth
@@ -61,8 +68,9 @@ def _multiply(
                         panels.at(next_k + i, next_column).prefetch(width)
                     with when(is_last):
                         (target + width).prefetch(width)
+                    nonzero = masks[k // _DEPTH * rows + row]
                     block = Block([target.only_if(k > 0, zeros)], width)
-                    block.add_product([source], 1, panel, width, set_bits(_nonzero(source, count)))
+                    block.add_product([source], 1, panel, width, set_bits(nonzero))
                     block.store([target])
 
 

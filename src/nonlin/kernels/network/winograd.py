@@ -12,7 +12,14 @@ from typing import Annotated
 from nonlin.kernels.activation.called import CalledCode
 from nonlin.kernels.buffers import Reads, Writes
 from nonlin.kernels.jit import Kernel, Part
-from nonlin.kernels.network.block import WIDTH, Block, block_shape, largest_divisor
+from nonlin.kernels.network.block import (
+    IS_NARROW,
+    WIDTH,
+    Block,
+    block_shape,
+    largest_divisor,
+    unrolled,
+)
 from nonlin.kernels.network.pooling import Pooled
 from nonlin.kernels.network.tile_pooling import tile_pooling
 from nonlin.kernels.network.winograd_transforms import (
@@ -27,7 +34,8 @@ from nonlin.kernels.vector.memory import Pointer, Span, scratch
 
 Pixels = list[list[Pointer]]
 
-_BATCH = 24  # tiles; a multiple of every block's rows
+_BATCH = 24  # tiles; half of it is a multiple of every block's rows
+_FEW_FILTERS = 64 * 64  # inputs × outputs
 
 
 @dataclass(frozen=True)
@@ -76,23 +84,26 @@ class _Images:
 class _Tiling:
     """The tiles that cover outputs of this size, numbered through all the images."""
 
-    def __init__(self, images: Lanes, height: Lanes, width: Lanes) -> None:
+    def __init__(self, images: Lanes, height: Lanes, width: Lanes, batch: int = _BATCH) -> None:
+        self.batch = batch
         self._down, self._across = (height + 3) // 4, (width + 3) // 4
         self._count = images * self._down * self._across
 
     def batches(self, part: Part) -> Iterator[tuple[Lanes, Lanes]]:
         """Loop over the part's batches: the first tile's number, and how many there are."""
-        start, stop = part.range(self._count, _BATCH)
-        for first in loop(start, stop, _BATCH):
-            yield first, lesser(stop - first, _BATCH)
+        start, stop = part.range(self._count, self.batch)
+        for first in loop(start, stop, self.batch):
+            yield first, lesser(stop - first, self.batch)
 
     def points(self, first: Lanes, *spans: Span) -> Iterator[Lanes]:
         """Loop over the 36 points. Memory is idle meanwhile, so fetch what tiles need next.
 
         Each span is the first image of a buffer, which tiles go through at an even pace.
         """
-        tiles, ahead = self._down * self._across, first + _BATCH + self._across * 3 // 2
-        soon = [(start + ahead * size // tiles, _BATCH * size // tiles) for start, size in spans]
+        tiles, ahead = self._down * self._across, first + self.batch + self._across * 3 // 2
+        soon = [
+            (start + ahead * size // tiles, self.batch * size // tiles) for start, size in spans
+        ]
         for point in loop(0, 36):
             for start, length in soon:
                 start.prefetch_share(length, point, 36)
@@ -152,6 +163,11 @@ def _batch(channels: int) -> Iterator[_Batch]:
         yield _Batch(start, channels, step, spare)
 
 
+def _tiles_at_once(inputs: int, outputs: int) -> int:
+    """Half a batch, if that leaves room for the filters in a small cache."""
+    return _BATCH // 2 if IS_NARROW and inputs * outputs <= _FEW_FILTERS else _BATCH
+
+
 def _convolved(
     part: Part,
     x: _Images,
@@ -169,10 +185,17 @@ def _convolved(
             for point in tiling.points(first, x.span, *targets):
                 for column in loop(0, outputs, columns):
                     for slot in loop(0, count, rows):
+                        if IS_NARROW:  # The next point's operands have left the nearest cache.
+                            share = inputs * columns // tiling.batch
+                            following = filters + (point + 1) % 36 * inputs * outputs
+                            (following + column * inputs + slot * share).prefetch(rows * share)
+                            for i in range(rows):
+                                products.at(slot + i, point + 1, column).prefetch(columns)
+                                factors.at(slot + i, point + 1, column % inputs).prefetch(columns)
                         block = Block(rows, columns)
                         left = [factors.at(slot + i, point, 0) for i in range(rows)]
                         right = filters + point * inputs * outputs + column
-                        block.add_product(left, 1, right, outputs, loop(0, inputs))
+                        block.add_product(left, 1, right, outputs, unrolled(inputs))
                         block.store([products.at(slot + i, point, column) for i in range(rows)])
             for slot in loop(0, count):
                 yield tiling.tile(first + slot), products, slot
@@ -200,7 +223,7 @@ def convolve(
 ) -> None:
     source = _Images(x, height, width, inputs, padding)
     target = _Images(out, height + 2 * padding - 2, width + 2 * padding - 2, outputs)
-    tiling = _Tiling(images, target.height, target.width)
+    tiling = _Tiling(images, target.height, target.width, _tiles_at_once(inputs, outputs))
     for tile, products, slot in _convolved(part, source, filters, tiling, outputs, target.span):
         pixels, is_cut = target.square(tile, 4, products.spare)
         for channel in loop(0, outputs, WIDTH):
@@ -247,7 +270,7 @@ def convolve_and_pool(
     """`convolve` without padding, then `pooling.pool`, with nothing stored in between."""
     source, pooled = _Images(x, height, width, inputs), Pooled(out, winners, corners, mask)
     rows, columns = (height - 2) // 2, (width - 2) // 2
-    tiling = _Tiling(images, 2 * rows, 2 * columns)
+    tiling = _Tiling(images, 2 * rows, 2 * columns, _tiles_at_once(inputs, outputs))
     size, kept = rows * columns * outputs, rows * columns * outputs * saving
     spans = (out, size), (winners, kept), (corners, kept)
     with tile_pooling(code, table, outputs) as pooling:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from nonlin.formula import Formula, parse
 from nonlin.kernels.activation.called import called_code
-from nonlin.kernels.activation.staged import backward_code
+from nonlin.kernels.activation.staged import backward_code, code_of
 from nonlin.kernels.network import direct, winograd
 from nonlin.kernels.network.block import parts_for
 from nonlin.kernels.network.winograd_transforms import FILTER_TRANSFORM
@@ -140,7 +140,7 @@ class _Direct(Operation):
     def forward(self, x: Tensor, weight: Tensor, bias: Tensor, table: Tensor | None) -> Outputs:
         images, inputs, height, width = x.shape
         out = empty_images(images, len(weight), height - 2, width - 2)
-        kept = torch.empty_like(out) if self.saving else None
+        kept = torch.empty_like(out) if self.saving and self.formula != _IDENTITY else None
         direct.convolve_and_activate(
             parts_for(out.numel() * 9 * inputs),
             x=x,
@@ -149,7 +149,7 @@ class _Direct(Operation):
             table=table,
             out=out,
             kept=kept,
-            saving=self.saving,
+            saving=kept is not None,
             images=images,
             height=height,
             width=width,
@@ -166,10 +166,12 @@ class _Direct(Operation):
         weight: Tensor,
         bias: Tensor,
         table: Tensor | None,
-        kept: Tensor,
+        kept: Tensor | None,
     ) -> Gradients:
         images, inputs, height, width = x.shape
         code, parts = backward_code(self.formula), parts_for(upstream.numel() * 9 * inputs)
+        if kept is None:  # The identity's slope is 1, whatever stands in for its input.
+            code, kept = code_of(_IDENTITY), upstream
         sums = x.new_zeros(parts, 9 * inputs + 1 + code.parameters, len(weight))
         direct.activated_gradients(
             parts,
