@@ -11,6 +11,7 @@ import nonlin
 from nonlin.nn import layers
 from nonlin.nn.jets import activate_jet
 from nonlin.nn.layers.attention import attend
+from nonlin.nn.layers.sequential import Scale
 
 # Both rise steeply, so that a pooling window's winner is clear wherever its inputs differ.
 FIXED = "x + tanh(x)"
@@ -117,6 +118,16 @@ def conv_pool(spec, channels, padding):
     return layers.ConvPool(ours, module(spec, 16), 0.25), twin
 
 
+def dense_layers(bias, factor=None, rate=None):
+    ours, stock = ([layer] for layer in both("Linear", 131, 117, bias=bias))
+    if factor:
+        ours, stock = [*ours, Scale(factor)], [*stock, Scale(factor)]
+    ours, stock = [*ours, module(FIXED)], [*stock, PlusTanh()]
+    if rate:
+        ours, stock = [*ours, layers.Dropout(rate)], [*stock, Masked(rate)]
+    return layers.Sequential(*ours), nn.Sequential(*stock)
+
+
 # By name: the input's shape, which is large enough for the kernels, and a maker of the pair.
 TWINS = {
     "gelu": ((3, 5, 7), lambda: (module("gelu"), nn.GELU())),
@@ -129,6 +140,9 @@ TWINS = {
     "linear": ((17, 1024), lambda: both("Linear", 1024, 128)),
     "linear on tokens": ((5, 27, 128), lambda: both("Linear", 128, 128, bias=False)),
     "linear of odd widths": ((70, 131), lambda: both("Linear", 131, 117)),
+    "dense and activation": ((3, 25, 131), lambda: dense_layers(bias=False)),
+    "dense, scale, activation and dropout": ((70, 131), lambda: dense_layers(True, 3.0, 0.25)),
+    "layer norm": ((5, 51, 131), lambda: both("LayerNorm", 131, eps=0.1)),
     "attention": ((2, 19, 30), lambda: (Attention(True, True), Attention(False, True))),
     "batch norm": ((33, 16, 17, 15), lambda: both("BatchNorm2d", 16)),
     "first convolution": ((2, 3, 7, 6), lambda: both("Conv2d", 3, 16, 3, padding=1, bias=False)),

@@ -249,7 +249,11 @@ def agrees_with_stock(name, use):
         raise AssertionError(f"Only stock PyTorch can do {use}") from error
     # Compiled dropout draws other masks, so then the twin is compiled too.
     compiled = use.compiled and ("dropout" in name or "and pool" in name)
-    expected = results(name, replace(use.plain(), compiled=compiled), stock=True)
+    reference = replace(use.plain(), compiled=compiled)
+    if name == "layer norm" and use.autocast_forward:
+        # Ours is then PyTorch's, which misreads its statistics if a hook changes their strides.
+        reference = replace(reference, saving=use.saving)
+    expected = results(name, reference, stock=True)
     assert actual[0].dtype is expected[0].dtype, use
     tolerance = 0.05 if use.rounds_to_bfloat16 else 2e-5
     for number, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from nonlin.models.parts import Depth, Width, check_weights
 from nonlin.models.spec import MakeActivation, Shape
 from nonlin.models.transformer import TransformerBlock
+from nonlin.nn.layers import LayerNorm
 
 _SPREAD = 0.02
 
@@ -22,7 +23,7 @@ class GPT(nn.Module):
         self.tokens = nn.Parameter(_SPREAD * torch.randn(vocabulary, width))
         self.position = nn.Parameter(_SPREAD * torch.randn(context, width))
         self.blocks = nn.Sequential(*blocks)
-        self.norm = nn.LayerNorm(width, bias=False)
+        self.norm = LayerNorm(width, bias=False)
         for block in blocks:
             for layer in (block.attention.project, block.expand):
                 nn.init.normal_(layer.weight, std=_SPREAD)

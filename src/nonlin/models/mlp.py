@@ -7,24 +7,16 @@ from itertools import pairwise
 from typing import Annotated
 
 from pydantic import Field
-from torch import Tensor, nn
+from torch import nn
 
 from nonlin.models.parts import Depth, Flatten, Width, check_weights, is_gated, with_glorot_weights
 from nonlin.models.spec import MakeActivation, Shape
-from nonlin.nn.layers import Dropout, Linear
+from nonlin.nn.layers import Dropout, Linear, Sequential
+from nonlin.nn.layers.sequential import Scale
 
 _TAPERED = (512, 256, 128)
 _DEPTH, _WIDTH = 3, 256
 _FINE_STEPS = 2**30
-
-
-class Scale(nn.Module):
-    def __init__(self, factor: float) -> None:
-        super().__init__()
-        self.factor = factor
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x * self.factor
 
 
 def mlp(
@@ -45,7 +37,7 @@ def mlp(
     if is_gated(activation):
         widths, branches = _narrowed_for_gates(inputs, widths, outputs), 2
 
-    network = nn.Sequential()
+    network = Sequential()
     network.add_module("flatten", Flatten())
     for number, (before, after) in enumerate(pairwise((inputs, *widths)), 1):
         network.add_module(f"dense{number}", Linear(before, branches * after))

@@ -5,8 +5,9 @@ from torch import Tensor, nn
 from nonlin.errors import NonlinError
 from nonlin.models.parts import is_gated
 from nonlin.models.spec import MakeActivation
-from nonlin.nn.layers import Linear
+from nonlin.nn.layers import LayerNorm, Linear
 from nonlin.nn.layers.attention import attend
+from nonlin.nn.layers.sequential import in_turn
 
 
 class Attention(nn.Module):
@@ -38,14 +39,13 @@ class TransformerBlock(nn.Module):
         branches = 1
         if is_gated(activation):  # Three matrices share the weights of two.
             hidden, branches = round(hidden * (2 * width + bias) / (3 * width + 2 * bias)), 2
-        self.norm1 = nn.LayerNorm(width, bias=bias)
+        self.norm1 = LayerNorm(width, bias=bias)
         self.attention = Attention(width, heads, bias=bias, causal=causal)
-        self.norm2 = nn.LayerNorm(width, bias=bias)
+        self.norm2 = LayerNorm(width, bias=bias)
         self.expand = Linear(width, branches * hidden, bias)
         self.activation = activation(hidden, channel_dim=-1)
         self.contract = Linear(hidden, width, bias)
 
     def forward(self, x: Tensor) -> Tensor:
         x = x + self.attention(self.norm1(x))
-        output: Tensor = x + self.contract(self.activation(self.expand(self.norm2(x))))
-        return output
+        return x + in_turn((self.expand, self.activation, self.contract), self.norm2(x))

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from nonlin.models.parts import Depth, Width, check_weights, with_glorot_weights
 from nonlin.models.spec import MakeActivation, Shape
 from nonlin.models.transformer import TransformerBlock
-from nonlin.nn.layers import Linear
+from nonlin.nn.layers import LayerNorm, Linear
 
 _PATCHES_A_SIDE = 8
 
@@ -40,7 +40,7 @@ class VisionTransformer(nn.Module):
         super().__init__()
         self.patches = patches
         self.blocks = nn.Sequential(*blocks)
-        self.norm = nn.LayerNorm(width)
+        self.norm = LayerNorm(width)
         self.head = Linear(width, outputs)
 
     def forward(self, images: Tensor) -> Tensor:

@@ -8,14 +8,15 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from nonlin.models.mlp import Scale
 from nonlin.models.parts import Flatten
 from nonlin.nn import ActivationModule, layers
 from nonlin.nn.execution import current_engine
 from nonlin.nn.jets import activate_jet
 from nonlin.nn.kernel_gate import only_runs
 from nonlin.nn.layers.linear import dense
+from nonlin.nn.layers.sequential import Scale
 
+_IN_TURN = nn.Sequential.forward.__code__, layers.Sequential.forward.__code__
 _DENSE = nn.Linear.forward.__code__, layers.Linear.forward.__code__
 
 
@@ -49,7 +50,7 @@ def jet_through(network: nn.Module, inputs: Tensor, curved: int) -> Tensor | Non
 
     Returns None for any other network, which autograd must then differentiate.
     """
-    if current_engine() != "fast" or not only_runs(network, nn.Sequential.forward.__code__):
+    if current_engine() != "fast" or not only_runs(network, *_IN_TURN):
         return None
     assert isinstance(network, nn.Sequential)
     jet = inputs

@@ -1,4 +1,4 @@
-"""What the image layers share: channels-last buffers, and activations that kernels can compute."""
+"""What the fused layers share: their buffers, and activations that kernels can compute."""
 
 from typing import NamedTuple
 
@@ -18,6 +18,11 @@ def channels_last(x: Tensor) -> Tensor:
 
 def empty_images(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
     return torch.empty(shape, dtype=dtype, device="cpu", memory_format=torch.channels_last)
+
+
+def summed_parts(sums: Tensor) -> Tensor:
+    """The total of the sums that a kernel's parts made, each in a row of its own."""
+    return sums[0] if len(sums) == 1 else sums.sum(0)
 
 
 class FusedActivation(NamedTuple):

@@ -1,5 +1,6 @@
 """A dense layer whose three products run in the kernels."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -20,20 +21,20 @@ class Linear(nn.Linear):
 
     def forward(self, x: Tensor) -> Tensor:
         weight, bias = self.weight, self.bias
-        if uses_float32_kernels(x, weight, bias) and _suits(x, weight, bias):
+        if suits_kernels(x, weight, bias):
             return _Dense()(x.contiguous(), weight, bias)
         return as_stock(self, partial(nn.functional.linear, weight=weight, bias=bias), x)
 
 
 def dense(x: Tensor, weight: Tensor) -> Tensor:
     """`Linear` as a function, without a bias."""
-    if uses_float32_kernels(x, weight) and _suits(x, weight, None):
+    if suits_kernels(x, weight, None):
         return _Dense()(x.contiguous(), weight, None)
     return nn.functional.linear(x, weight)
 
 
-def _suits(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
-    if weight.ndim != 2:
+def suits_kernels(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+    if not uses_float32_kernels(x, weight, bias) or weight.ndim != 2:
         return False
     outputs, inputs = weight.shape
     return (
@@ -49,26 +50,14 @@ class _Dense(Operation):
         return nn.functional.linear(x, weight, bias)
 
     def forward(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> tuple[Tensor]:
-        shape = (*x.shape[:-1], weight.shape[0])
-        return (_product(x, weight, shape, x.shape[-1], bias=bias, right_transposed=True),)
+        return (dense_product(x, weight, bias),)
 
     def backward(
         self, upstream: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None
     ) -> Gradients:
         upstream = upstream.contiguous().view(-1, weight.shape[0])
-        rows, outputs = upstream.shape
-        for_x, for_weight, for_bias = self.wanted
-        if matmul_sparse.suits(rows, x.shape[-1], outputs) and _is_sparse(upstream):
-            return (
-                _sparse_product(upstream, weight, x.shape) if for_x else None,
-                _sparse_product(upstream.T, x, weight.shape) if for_weight else None,
-                upstream.sum(0) if for_bias else None,
-            )
-        return (
-            _product(upstream, weight, x.shape, outputs) if for_x else None,
-            _product(upstream, x, weight.shape, rows, left_transposed=True) if for_weight else None,
-            upstream.sum(0) if for_bias else None,
-        )
+        for_bias = upstream.sum(0) if self.wanted[2] else None
+        return *dense_gradients(upstream, x, weight, self.wanted), for_bias
 
     def stock_backward(
         self, upstream: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None
@@ -80,6 +69,28 @@ class _Dense(Operation):
             rows.T @ x.reshape(-1, weight.shape[1]) if for_weight else None,
             rows.sum(0) if for_bias else None,
         )
+
+
+def dense_product(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """The forward pass in the kernels, for an `Operation`."""
+    shape = (*x.shape[:-1], weight.shape[0])
+    return _product(x, weight, shape, x.shape[-1], bias=bias, right_transposed=True)
+
+
+def dense_gradients(
+    upstream: Tensor, x: Tensor, weight: Tensor, wanted: Sequence[bool]
+) -> Gradients:
+    """The gradients of x and the weight, if they are wanted, from a matrix of the output's."""
+    (rows, outputs), (for_x, for_weight, *_) = upstream.shape, wanted
+    if matmul_sparse.suits(rows, x.shape[-1], outputs) and _is_sparse(upstream):
+        return (
+            _sparse_product(upstream, weight, x.shape) if for_x else None,
+            _sparse_product(upstream.T, x, weight.shape) if for_weight else None,
+        )
+    return (
+        _product(upstream, weight, x.shape, outputs) if for_x else None,
+        _product(upstream, x, weight.shape, rows, left_transposed=True) if for_weight else None,
+    )
 
 
 def _is_sparse(matrix: Tensor) -> bool:
