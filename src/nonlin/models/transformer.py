@@ -47,5 +47,7 @@ class TransformerBlock(nn.Module):
         self.contract = Linear(hidden, width, bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x + self.attention(self.norm1(x))
-        return x + in_turn((self.expand, self.activation, self.contract), self.norm2(x))
+        attended: Tensor = self.attention(self.norm1(x))
+        x = x + attended
+        added = in_turn((self.expand, self.activation, self.contract), self.norm2(x))
+        return x + added

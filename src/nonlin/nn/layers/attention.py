@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -28,7 +29,7 @@ def attend(projected: Tensor, heads: int, *, causal: bool) -> Tensor:
 
 
 def _stock(projected: Tensor, heads: int, is_causal: bool) -> Tensor:
-    parts = projected.unflatten(2, (3, heads, -1)).unbind(2)
+    parts = torch.unflatten(projected, 2, (3, heads, -1)).unbind(2)
     query, key, value = (part.transpose(1, 2) for part in parts)
     out = nn.functional.scaled_dot_product_attention(query, key, value, is_causal=is_causal)
     return out.transpose(1, 2).flatten(2)
