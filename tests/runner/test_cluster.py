@@ -28,11 +28,11 @@ ISOLATED = [
 WITH_LOOPBACK = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
-def test_two_nodes_give_the_local_numbers_though_one_is_killed(tmp_path):
+def run_here_and_on_two_nodes(tmp_path, study):
     if subprocess.run(["sh", "-c", '"$@" true', "sh", *ISOLATED, *WITH_LOOPBACK]).returncode:
         pytest.skip("needs a network namespace, to keep Ray from reaching for other addresses")
     (tmp_path / "slow.py").write_text(SLOW_MODEL)
-    finish(start(*STUDY, "--out", "local", cwd=tmp_path))
+    finish(start(*study, "--out", "local", cwd=tmp_path))
 
     # Even with usage statistics off, a head node asks cloud metadata services where it is unless
     # it finds this file, and reports that statistics are off unless the URL is none.
@@ -46,7 +46,7 @@ def test_two_nodes_give_the_local_numbers_though_one_is_killed(tmp_path):
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # No search for an outward address.
     }
     with tempfile.TemporaryDirectory() as scratch:  # The paths of Ray's sockets must be short.
-        script = [sys.executable, Path(__file__).with_name("two_nodes.py"), scratch, *STUDY]
+        script = [sys.executable, Path(__file__).with_name("two_nodes.py"), scratch, *study]
         ran = subprocess.run(
             [*ISOLATED, *WITH_LOOPBACK, *script],
             cwd=tmp_path,
@@ -57,9 +57,20 @@ def test_two_nodes_give_the_local_numbers_though_one_is_killed(tmp_path):
     assert ran.returncode == 0, ran.stdout + ran.stderr
     assert ran.stdout.count("again. Its worker died") == 1
     assert numbers(tmp_path / "cluster") == numbers(tmp_path / "local")
+
+
+def test_two_nodes_give_the_local_numbers_though_one_is_killed(tmp_path):
+    run_here_and_on_two_nodes(tmp_path, STUDY)
     for path in (tmp_path / "local" / "models").iterdir():
         assert (tmp_path / "cluster" / "models" / path.name).stat().st_size == path.stat().st_size
     assert nonlin.load(tmp_path / "cluster").load_model("gelu", model=f"{tmp_path}/slow.py:build")
+
+
+def test_a_search_on_two_nodes_finds_what_it_finds_here(tmp_path):
+    search = ["search", "--trials", "4", "--short", "1", "--finalists", "1", "--baseline", "relu"]
+    run_here_and_on_two_nodes(tmp_path, [*search, *STUDY[3:]])
+    cluster, local = (nonlin.load(tmp_path / name) for name in ("cluster", "local"))
+    assert cluster.candidates == local.candidates
 
 
 def test_an_address_with_no_cluster_is_refused_and_none_is_started(tmp_path):

@@ -91,9 +91,9 @@ def baselines_are_poor(trial):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("seeds", [5, "auto"])
-def test_among_equal_candidates_at_most_one_search_in_twenty_names_a_winner(seeds):
-    searches, winners = 200 if seeds == 5 else 60, 0
+@pytest.mark.parametrize(("seeds", "searches"), [(5, 500), ("auto", 100)])
+def test_among_equal_candidates_at_most_one_search_in_twenty_names_a_winner(seeds, searches):
+    winners = 0
     for number in range(searches):
 
         def loss(trial, number=number):
