@@ -3,6 +3,9 @@
 Each short or full run is one trial. Random search gives each of its formulas a full run, and skips
 duplicates and those that cannot train, as the search does. Each method picks one formula on
 validation data, and that is scored on test data with seeds that neither has seen.
+
+To save time, the repeats of random search draw from one pool of random formulas. They overlap, so
+its interval leaves out the luck of that pool.
 """
 
 import argparse
@@ -75,25 +78,31 @@ def by_search(trials: Trials, budget: int, repeat: int) -> str:
     return ledger.finalists[0]
 
 
-def at_random(trials: Trials, budgets: tuple[int, ...], repeat: int) -> list[str]:
-    """Return the best formula within each budget."""
-    space, sampler, chance = Space(), Sampler({}), Random(f"random search {repeat}")
+def random_formulas(count: int) -> list[str]:
+    space, sampler, chance = Space(), Sampler({}), Random("random search 0")
     formulas: dict[bytes, str] = {}
-    while len(formulas) < max(budgets):
+    while len(formulas) < count:
         curve = sampler.curve(tree := space.random(chance))
         if curve.can_train:
             formulas.setdefault(curve.identity, space.text(tree))
+    return list(formulas.values())
+
+
+def at_random(trials: Trials, pool: list[str], budgets: tuple[int, ...], repeat: int) -> list[str]:
+    """Return the best formula within each budget."""
+    formulas = Random(repeat).sample(pool, max(budgets))
 
     def badness(formula: str) -> float:
         return trials.metric.badness(trials.score(formula, SEARCH_SEED, "val"))
 
-    return [min(list(formulas.values())[:budget], key=badness) for budget in budgets]
+    return [min(formulas[:budget], key=badness) for budget in budgets]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=10)
     parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--pool", type=int, default=900, help="Formulas for random search.")
     parser.add_argument("--keep", type=Path, help="A file of outcomes, from which to go on.")
     arguments = parser.parse_args()
     few, many = arguments.trials, 3 * arguments.trials
@@ -104,8 +113,9 @@ def main() -> None:
         shelve.open(str(arguments.keep or Path(folder, "outcomes"))) as outcomes,
     ):
         trials, scores = Trials(Driver(pool, quiet=True), Path(folder), outcomes), []
+        drawn = random_formulas(arguments.pool)
         for repeat in range(arguments.repeats):
-            picks = [by_search(trials, few, repeat), *at_random(trials, (few, many), repeat)]
+            picks = [by_search(trials, few, repeat), *at_random(trials, drawn, (few, many), repeat)]
             scores.append([trials.fresh_score(pick) for pick in picks])
             for method, pick, score in zip(methods, picks, scores[-1], strict=True):
                 print(f"Repeat {repeat}, {method}: {trials.metric.format(score)} for {pick}")

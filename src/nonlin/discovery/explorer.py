@@ -121,7 +121,9 @@ class Explorer:
             curve = self._sampler.curve(tree)
             if curve.can_train and (identity := curve.identity) not in self._seen:
                 new.setdefault(identity, (tree, curve))
-        rows = features([curve for _, curve in new.values()]) if new else []
+        if not new:
+            return
+        rows = features([curve for _, curve in new.values()])
         for (identity, (tree, _)), row in zip(new.items(), rows, strict=True):
             if identity not in self._pool or size_of(tree) < self._pool[identity].size:
                 self._pool[identity] = Candidate(tree, size_of(tree), row)
