@@ -1,4 +1,4 @@
-"""`f.module()` beside stock PyTorch in a physics-informed loss, which needs f″ and so f‴."""
+"""`f.module()` beside stock PyTorch in losses that hold second and third derivatives."""
 
 import argparse
 from collections.abc import Callable
@@ -21,14 +21,17 @@ def network(dense: type[nn.Linear], activation: Callable[[], nn.Module], width: 
     return nn.Sequential(*hidden, dense(width, 1))
 
 
-def step(model: nn.Module, points: Tensor) -> None:
-    """The weights' gradients of Helmholtz's residual."""
+def step(model: nn.Module, points: Tensor, order: int = 2) -> None:
+    """The weights' gradients of the value plus a derivative of this order along each axis."""
     points = points.clone().requires_grad_()
     value = model(points)[:, 0]
-    (slope,) = grad(value.sum(), points, create_graph=True)
-    laplacian = sum(grad(slope[:, i].sum(), points, create_graph=True)[0][:, i] for i in range(2))
+    derivatives = grad(value.sum(), points, create_graph=True)[0].unbind(1)
+    for _ in range(order - 1):
+        derivatives = tuple(
+            grad(one.sum(), points, create_graph=True)[0][:, i] for i, one in enumerate(derivatives)
+        )
     model.zero_grad()
-    (laplacian + value).square().mean().backward()
+    sum(derivatives, value).square().mean().backward()
 
 
 def main() -> None:
@@ -36,15 +39,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--points", type=int, default=512)
     parser.add_argument("--width", type=int, default=64)
+    parser.add_argument("--rounds", type=int, default=60)
     args = parser.parse_args()
     points, rows = torch.rand(args.points, 2), []
     for spec, peer in {"tanh": STOCK["tanh"], "gelu": STOCK["gelu"], **TYPED}.items():
         ours = nonlin.get(spec).module
         pairs = (nn.Linear, partial(Function, peer)), (nn.Linear, ours), (Linear, ours)
-        steps = [partial(step, network(*pair, args.width), points) for pair in pairs]
-        stock, *others = best_of_each(steps, rounds=60, seconds=0)
-        rows.append([spec, 1e3 * stock, *(stock / seconds for seconds in others)])
-    print_table(["Activation", "Stock, ms", "Speed-up", "With layers.Linear too"], rows)
+        for order in 2, 3:
+            steps = [partial(step, network(*pair, args.width), points, order) for pair in pairs]
+            stock, *others = best_of_each(steps, rounds=args.rounds, seconds=0)
+            rows.append([spec, order, 1e3 * stock, *(stock / seconds for seconds in others)])
+    print_table(["Activation", "Order", "Stock, ms", "Speed-up", "With layers.Linear too"], rows)
 
 
 if __name__ == "__main__":

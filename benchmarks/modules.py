@@ -12,6 +12,9 @@ import nonlin
 from nonlin.nn.custom import Function
 
 Layer = Callable[[Tensor], Tensor]
+Shape = tuple[int, ...]
+
+SHAPES = [(10**5,), (7, 211, 199), (10**6,), (37, 53, 29, 31), (10**7,)]
 
 
 def spline(x: Tensor) -> Tensor:
@@ -43,7 +46,7 @@ def both_ways(layer: Layer, x: Tensor, upstream: Tensor | None) -> None:
     torch.autograd.grad(y.sum() if upstream is None else y, x, upstream)
 
 
-def seconds(spec: str, peer: Layer, size: int, rounds: int, summed: bool = False) -> list[float]:
+def seconds(spec: str, peer: Layer, size: Shape, rounds: int, summed: bool = False) -> list[float]:
     """Our time and the peer's."""
     x = torch.randn(size, requires_grad=True)
     upstream = None if summed else torch.randn(size)
@@ -52,13 +55,13 @@ def seconds(spec: str, peer: Layer, size: int, rounds: int, summed: bool = False
 
 
 def speedups(
-    peers: dict[str, Layer], sizes: list[int], rounds: int, summed: bool, title: str
+    peers: dict[str, Layer], sizes: list[Shape], rounds: int, summed: bool, title: str
 ) -> None:
     table = {}
     for spec, peer in peers.items():
         times = (seconds(spec, peer, size, rounds, summed) for size in sizes)
         table[spec] = [theirs / ours for ours, theirs in times]
-    header = ["Activation", *(f"{size:,}" for size in sizes)]
+    header = ["Activation", *("×".join(f"{side:,}" for side in size) for size in sizes)]
     print_table(header, ([spec, *ratios] for spec, ratios in table.items()), title)
     every = [ratio for ratios in table.values() for ratio in ratios]
     print(f"Geometric mean {geometric_mean(every):.2f}x, least {min(every):.2f}x.\n")
@@ -67,7 +70,7 @@ def speedups(
 def small_tensors(peers: dict[str, Layer], rounds: int) -> None:
     rows = []
     for spec, peer in peers.items():
-        ours, theirs = (1e6 * time for time in seconds(spec, peer, 256, rounds))
+        ours, theirs = (1e6 * time for time in seconds(spec, peer, (256,), rounds))
         rows.append([spec, ours, theirs, ours - theirs])
     print_table(["Activation", "nonlin", "Stock", "Extra"], rows, "256 elements, microseconds")
 
@@ -80,14 +83,14 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="check that the script runs")
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
-    sizes, rounds = ([10**6], 1) if args.quick else ([10**6, 3 * 10**6, 10**7], 4)
+    sizes, rounds = (SHAPES[:1], 1) if args.quick else (SHAPES, 4)
     stock = dict(list(STOCK.items())[:2]) if args.quick else STOCK
     print(f"Threads: {args.threads}")
     speedups(stock, sizes, rounds, args.summed, "Speed-up over stock PyTorch")
     small_tensors(stock, rounds)
     if not (args.quick or args.no_compile):
         compiled = {text: torch.compile(typed, dynamic=False) for text, typed in TYPED.items()}
-        speedups(compiled, sizes, rounds, args.summed, "Speed-up over torch.compile")
+        speedups(compiled, sizes[2::2], rounds, args.summed, "Speed-up over torch.compile")
 
 
 if __name__ == "__main__":

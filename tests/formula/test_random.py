@@ -165,8 +165,7 @@ def test_kernels_agree(formula):
     x = tame_points(formula)
     value, slope, table = np.empty_like(x), np.empty_like(x), np.array([[0.75]])
     elementwise.forward(formula, "float64", x, value, x.size, parameters=table)
-    total = elementwise.backward(
-        formula, "float64", x, np.ones_like(x), slope, x.size, parameters=table
-    )
+    total, ones = np.zeros(1), np.ones_like(x)
+    elementwise.backward(formula, "float64", x, ones, slope, x.size, parameters=table, sums=total)
     *expected, partial = scalar_results(formula, x)
     assert_close([value, slope, total.item()], [*expected, partial.sum(keepdims=True)])

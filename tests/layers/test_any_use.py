@@ -16,6 +16,8 @@ from torch.autograd.graph import save_on_cpu, saved_tensors_hooks
 from torch.nn.modules.module import register_module_forward_hook
 from torch.utils.checkpoint import checkpoint
 
+from nonlin.kernels.jit import calls_reported_to
+
 pytestmark = [
     # PyTorch's compiler and forward mode use what PyTorch has deprecated.
     pytest.mark.filterwarnings("ignore:.*should not be instantiated:DeprecationWarning"),
@@ -302,6 +304,10 @@ class TestAgainstStock:
 @pytest.mark.parametrize("name", [name for name in TWINS if name != "relu"])
 def test_the_plain_use_reaches_a_kernel(name):
     ours, _, x = twins(name)
-    out = ours(x.requires_grad_("first" not in name))  # In PyTorch 2.11 its node dies with it.
-    node = out.grad_fn
-    assert any(hasattr(one, "operation") for one in (node, node.next_functions[0][0]))
+    forward, backward = [], []
+    with calls_reported_to(forward.append):
+        out = ours(x.requires_grad_("first" not in name))
+    with calls_reported_to(backward.append):
+        out.backward(torch.ones_like(out))
+    assert forward
+    assert backward

@@ -15,7 +15,7 @@ from nonlin.formula.parameters import Parameter, Value, assignment, initial
 from nonlin.formula.printing import to_text
 from nonlin.formula.rescue import find_rescue
 from nonlin.formula.sampling import likely_values
-from nonlin.formula.stable import finalise, stabilise, stabilise_numbers
+from nonlin.formula.stable import before_differentiating, finalise, stabilise, stabilise_numbers
 from nonlin.formula.tree import Node, X, apply, number, substitute
 
 _LONGEST_PRINTED = 100_000  # operations and operands
@@ -202,4 +202,4 @@ class _Derivative(Formula):
     def stable(self) -> Node:
         if self._wrt in self._numbers:
             return super().stable
-        return differentiate(self._of.stable, self._wrt)
+        return differentiate(before_differentiating(self._of.stable), self._wrt)

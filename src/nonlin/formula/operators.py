@@ -172,7 +172,7 @@ _ELEMENTARY = (
         for_autograd="2*sqrt(sigmoid(2*u)*sigmoid(-2*u)) if abs(u) < 20 else 2*exp(-abs(u))",
     ),
     Operator(
-        "sech2", "-2*du*sech(u)^2*tanh(u)",
+        "sech2", "-2*du*sech2(u)*tanh(u)",
         calls={"lanes": "lanes.sech2"}, definition="1/(1 + sinh(u)^2)", shown="sech(u)^2",
         for_autograd="4*sigmoid(2*u)*sigmoid(-2*u)",
     ),

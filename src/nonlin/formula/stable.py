@@ -39,6 +39,7 @@ _STABLE = """
 _FINAL = """
     tanh(softplus(u)) -> sigmoid(u)*(1 + sigmoid(-u))/(1 + sigmoid(-u)^2)
     sech(softplus(u)) -> 2*sigmoid(-u)/(1 + sigmoid(-u)^2)
+    sech2(softplus(u)) -> (2*sigmoid(-u)/(1 + sigmoid(-u)^2))^2
     hypot1(u) - 1 -> u*(u/(hypot1(u) + 1))
     m*u*v/n -> m/n*u*v;  1 + 2*cos(u)*sin(u) -> (sin(u) + cos(u))^2
     sech(u)^2 -> sech2(u);  a*u^2 -> a*u*u
@@ -46,4 +47,5 @@ _FINAL = """
 
 stabilise = Rules(_STABLE)
 stabilise_numbers = Rules(_STABLE, folding=True)
+before_differentiating = Rules("sech(u)^2 -> sech2(u)")  # which then needs no sech
 finalise = Rules(_FINAL, folding=True)

@@ -16,6 +16,7 @@ Buffer: TypeAlias = Any
 """A PyTorch tensor, a NumPy array or an `array`."""
 
 _TYPECODES = {"float32": "f", "float64": "d", "int32": "i"}
+_DTYPE_NAMES: dict[Any, str] = {}  # PyTorch's, as they are met; this package does not import it
 
 
 class BufferMismatch(RuntimeError):
@@ -38,6 +39,16 @@ class Needs:
 
     def address(self, buffer: Buffer, size: int, dtype: str, copies: list[Buffer]) -> int:
         """Where the `size` elements start. A copy that must outlive the call joins `copies`."""
+        if (  # first the usual case, in as few calls as can be
+            _DTYPE_NAMES.get(getattr(buffer, "dtype", None)) == dtype
+            and self.order != "channels_last"
+            and buffer.is_cpu
+            and buffer.numel() == size
+            and buffer.is_contiguous()
+            and not (buffer.is_neg() or buffer.storage_offset())
+            and (start := buffer.data_ptr())
+        ):
+            return start  # type: ignore[no-any-return]
         if type(buffer) is array:
             if len(buffer) == size and buffer.typecode == _TYPECODES[dtype]:
                 return buffer.buffer_info()[0]
@@ -46,6 +57,7 @@ class Needs:
                 return int(buffer.ctypes.data)
         elif buffer is not None and buffer.numel() == size and has_memory(buffer):
             wanted = getattr(sys.modules["torch"], dtype)
+            _DTYPE_NAMES[wanted] = dtype
             in_order = self._is_in_order(buffer)
             # PyTorch may negate a tensor by a flag, and leave its memory as it was.
             if in_order and buffer.dtype is wanted and not buffer.is_neg():
@@ -95,10 +107,10 @@ def has_memory(tensor: Buffer) -> bool:
 def has_storage(tensor: Buffer) -> bool:
     """PyTorch has tensors that only stand for zeros, and others whose storage was freed."""
     try:
-        storage_address = tensor.data_ptr() - tensor.storage_offset() * tensor.itemsize
+        start, offset = tensor.data_ptr(), tensor.storage_offset()
     except RuntimeError:
         return False
-    return bool(storage_address > 0 or tensor.numel() == 0)
+    return bool(start > (offset and offset * tensor.itemsize) or tensor.numel() == 0)
 
 
 @lru_cache(maxsize=256)

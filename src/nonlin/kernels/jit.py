@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import repeat
 from typing import Any, NamedTuple, get_args
 
 from nonlin.kernels.buffers import Buffer, Needs
@@ -85,34 +86,34 @@ class Kernel:
                 self._integers.append(parameter.name)
             else:
                 _, self._buffers[parameter.name] = get_args(parameter.annotation)
-        self._sort_arguments = self._argument_sorter([one.name for one in parameters])
+        self._call = self._caller([one.name for one in parameters])
 
     def __call__(self, parts: int, /, *arguments: Any, **named: Any) -> None:
-        buffers, sizes, integers, constants = self._sort_arguments(parts, *arguments, **named)
-        function, dtypes = _loaded(self, constants)
-        copies: list[Buffer] = []
-        addresses = [
-            needs.address(buffer, size, dtype, copies) if size else 0
-            for needs, buffer, size, dtype in zip(
-                self._buffers.values(), buffers, sizes, dtypes, strict=True
-            )
-        ]
-        for_torch = parts > 1 and any(hasattr(buffer, "data_ptr") for buffer in buffers)
-        run(function, new_job(parts, [*addresses, *integers]), for_torch)
-        if _report:
-            copied = {copy.data_ptr(): copy for copy in copies}
-            used = [copied.get(*pair) for pair in zip(addresses, buffers, strict=True)]
-            _report(KernelCall(function, parts, used, addresses, integers))
+        self._call(parts, *arguments, **named)
 
-    def _argument_sorter(self, names: list[str]) -> Any:
-        """A function from the arguments to the buffers, their sizes, integers and constants.
+    def _caller(self, names: list[str]) -> Any:
+        """A function that checks the buffers and runs the kernel.
 
-        It is written out once, so that a call pays nothing to bind names or to read shapes.
+        It is written out once, so that a call pays nothing to bind names, read shapes or loop.
         """
-        sizes = [f"({needs.shape.replace(',', ') * (')})" for needs in self._buffers.values()]
-        groups = self._buffers, sizes, self._integers, self._constants
-        tuples = (f"({''.join(f'{item}, ' for item in group)})" for group in groups)
-        return eval(f"lambda parts, {', '.join(names)}: ({', '.join(tuples)})", {})
+        checks = [
+            f"_needs[{number}].address({name}, _size, _dtypes[{number}], _copies)"
+            f" if (_size := ({needs.shape.replace(',', ') * (')})) else 0"
+            for number, (name, needs) in enumerate(self._buffers.items())
+        ]
+        buffers, words, constants = (
+            "".join(f"{item}, " for item in group)
+            for group in (self._buffers, [*checks, *self._integers], self._constants)
+        )
+        scope = {"_kernel": self, "_loaded": _loaded, "_launch": _launch}
+        scope["_needs"] = [*self._buffers.values()]
+        exec(
+            f"def call(parts, {', '.join(names)}):\n"
+            f"    (_function, _dtypes), _copies = _loaded(_kernel, ({constants})), []\n"
+            f"    _launch(_function, parts, [{words}], ({buffers}), _copies)",
+            scope,
+        )
+        return scope["call"]
 
     def load(self, values: tuple[Hashable, ...]) -> tuple[Callable[[int], None], list[str]]:
         """The machine code for these values of the constants, and the dtype of each buffer."""
@@ -134,3 +135,20 @@ class Kernel:
 
 
 _loaded = lru_cache(maxsize=MOST_LOADED)(Kernel.load)
+
+
+def _launch(
+    function: Callable[[int], None],
+    parts: int,
+    words: list[int],
+    buffers: tuple[Buffer, ...],
+    copies: list[Buffer],
+) -> None:
+    """`words` are the buffers' addresses, then the integers."""
+    for_torch = parts > 1 and any(map(hasattr, buffers, repeat("data_ptr")))
+    run(function, new_job(parts, words), for_torch)
+    if _report:
+        addresses, integers = words[: len(buffers)], tuple(words[len(buffers) :])
+        copied = {copy.data_ptr(): copy for copy in copies}
+        used = [copied.get(*pair) for pair in zip(addresses, buffers, strict=True)]
+        _report(KernelCall(function, parts, used, addresses, integers))

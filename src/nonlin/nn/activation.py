@@ -10,9 +10,11 @@ from torch import Tensor, fx, nn
 
 from nonlin.catalogue import Activation, get
 from nonlin.errors import NonlinError
+from nonlin.nn import plain
 from nonlin.nn.functional import activate
 from nonlin.nn.kernel_gate import only_runs, uses_kernels
 from nonlin.nn.learned import blocks_of
+from nonlin.nn.products import DTYPES
 
 # PyTorch's ReLU is exact and runs at the speed of memory. A kernel gains only by its huge pages.
 _LARGE = 1 << 22
@@ -97,8 +99,11 @@ class ActivationModule(nn.Module):
             if not isinstance(x, fx.Proxy) and x.is_mps:  # Apple's GPU has no rrelu
                 return torch.where(x > 0, x, x * torch.empty_like(x).uniform_(lower, upper))
             return nn.functional.rrelu(x, lower, upper, training=True)
-        if self._is_relu and uses_kernels(x) and x.is_floating_point() and x.numel() < _LARGE:
-            return torch.threshold(x, 0, 0)  # unlike relu, it lets its output be changed in place
+        if not self._blocks and uses_kernels(x):
+            if self._is_relu and x.is_floating_point() and x.numel() < _LARGE:
+                return torch.threshold(x, 0, 0)  # unlike relu's, its output may be changed in place
+            if x.dtype in DTYPES:
+                return plain.value(self.formula, x)
         return activate(self.formula, x, self.parameter_values(), self.channel_dim)
 
     def extra_repr(self) -> str:

@@ -8,7 +8,7 @@ from torch import Tensor
 from nonlin.formula import Formula
 from nonlin.kernels.activation import elementwise
 from nonlin.nn import derived
-from nonlin.nn.allocation import empty_like
+from nonlin.nn.allocation import empty_like, laid_out, laid_out_gradient
 from nonlin.nn.operation import Gradients, Operation, Outputs
 
 _KERNEL_DTYPES = {torch.bfloat16: "bfloat16", torch.float32: "float32", torch.float64: "float64"}
@@ -16,9 +16,6 @@ _KERNEL_DTYPES = {torch.bfloat16: "bfloat16", torch.float32: "float32", torch.fl
 
 class Elementwise(Operation):
     """The inputs are x, the learned values or None, and None or a factor of x's shape and dtype."""
-
-    _slope: Tensor | None = None
-    """f′(x), from a backward pass that will be differentiated, for the passes that follow it."""
 
     def __init__(self, formula: Formula, channel_dim: int) -> None:
         self.formula, self.channel_dim = formula, channel_dim
@@ -32,10 +29,10 @@ class Elementwise(Operation):
         elementwise.forward(
             self.formula,
             _KERNEL_DTYPES[out.dtype],
-            x=_laid_out(x, out, spare=out),
+            x=laid_out(x, out, spare=out),
             out=out,
             size=out.numel(),
-            factor=None if factor is None else _laid_out(factor, out),
+            factor=None if factor is None else laid_out(factor, out),
             **self._channels(table, out),
         )
         return (out if out.dtype is x.dtype else out.to(x.dtype),)
@@ -45,29 +42,23 @@ class Elementwise(Operation):
     ) -> Gradients:
         for_x = _output(x)
         for_factor = None if factor is None else _output(for_x)
-        # The gradient of a sum is one number, expanded.
-        uniform = upstream.dtype is for_x.dtype and x.numel() > 0 and not any(upstream.stride())
-        for_table = elementwise.backward(
+        upstream, sums = laid_out_gradient(upstream, for_x), None
+        if table is not None:
+            sums = table.new_zeros(elementwise.parts_for(x.numel()), *table.shape)
+        elementwise.backward(
             self.formula,
             _KERNEL_DTYPES[for_x.dtype],
-            x=_laid_out(x, for_x, spare=for_x),
-            upstream=upstream.as_strided((), ()) if uniform else _laid_out(upstream, for_x),
+            x=laid_out(x, for_x, spare=for_x),
+            upstream=upstream,
             out=for_x,
             size=for_x.numel(),
-            uniform=uniform,
-            factor=None if factor is None else _laid_out(factor, for_x, spare=for_factor),
+            uniform=not upstream.ndim,
+            sums=sums,
+            factor=None if factor is None else laid_out(factor, for_x, spare=for_factor),
             for_factor=for_factor,
             **self._channels(table, for_x),
         )
-        return for_x, None if for_table is None else torch.from_numpy(for_table), for_factor
-
-    def gradients_at_hand(self, upstream: Tensor) -> Gradients | None:
-        slope = self._slope
-        if slope is None or (torch.is_grad_enabled() and _is_spent(slope)):
-            return None
-        if not torch.is_grad_enabled():  # as a rule the last pass, so let the memory go
-            self._slope = None
-        return upstream * slope, None, None
+        return for_x, None if sums is None else sums.sum(0), for_factor
 
     def differentiable_backward(
         self, upstream: Tensor, x: Tensor, table: Tensor | None, factor: Tensor | None
@@ -79,8 +70,6 @@ class Elementwise(Operation):
         if factor is not None:
             for_factor = Elementwise(self.formula, self.channel_dim)(x, table, upstream)
             return upstream * factor * slope, None, for_factor
-        if table is None:
-            self._slope = slope
         return upstream * slope, None, None
 
     def stock_backward(
@@ -100,22 +89,6 @@ class Elementwise(Operation):
         return {"parameters": table, "channels": channels, "inner": inner}
 
 
-def _is_spent(result: Tensor) -> bool:
-    """Whether a backward pass has freed what is needed to differentiate this result."""
-    try:
-        getattr(result.grad_fn, "saved_tensors", None)
-    except RuntimeError:
-        return True
-    return False
-
-
 def _output(x: Tensor) -> Tensor:
     """Dense memory in x's order, of a dtype that the kernels have."""
     return empty_like(x, x.dtype if x.dtype in _KERNEL_DTYPES else torch.float32)
-
-
-def _laid_out(tensor: Tensor, model: Tensor, spare: Tensor | None = None) -> Tensor:
-    """`tensor` with the dense `model`'s strides and dtype, copied to `spare` if it must be."""
-    if tensor.dtype is model.dtype and tensor.stride() == model.stride():
-        return tensor
-    return (_output(model) if spare is None else spare).copy_(tensor)

@@ -11,9 +11,10 @@ from torch import Tensor, fx
 
 from nonlin.errors import NonlinError
 from nonlin.formula import Formula, parse
-from nonlin.nn import derived
+from nonlin.nn import derived, plain
 from nonlin.nn.elementwise import Elementwise
 from nonlin.nn.kernel_gate import uses_kernels
+from nonlin.nn.products import DTYPES
 from nonlin.nn.special_tensors import dequantised_call, map_nested
 from nonlin.nn.torch_internals import runs_while_compiling
 
@@ -57,6 +58,8 @@ def activate(
     operation = Elementwise(formula, channel_dim)
     if not uses_kernels(x, table, factor):
         return operation.stock(x, table, factor)
+    if table is None and factor is None and x.dtype in DTYPES:
+        return plain.value(formula, x)
     if factor is None or (factor.shape == x.shape and factor.dtype is x.dtype):
         return operation(x, table, factor)
     return operation(x, table, None) * factor

@@ -46,10 +46,6 @@ class Operation(ABC):
         The tensors have the shapes and dtypes of the forward pass, but any strides.
         """
 
-    def gradients_at_hand(self, upstream: Tensor) -> Gradients | None:
-        """The gradients, if an earlier backward pass left so much that they need no kernel."""
-        return None
-
     def differentiable_backward(self, upstream: Tensor, *inputs: Any) -> Gradients:
         """Gradients that can be differentiated in turn, for tensors that kernels may read."""
         return self.stock_backward(upstream, *inputs)
@@ -84,8 +80,6 @@ class _Recorded(torch.autograd.Function):
         if torch.compiler.is_dynamo_compiling():  # compiled autograd, after an eager forward pass
             return torch.compiler.disable(_Recorded.backward)(ctx, upstream)  # type: ignore[no-untyped-call, no-any-return]
         operation: Operation = ctx.operation
-        if gradients := operation.gradients_at_hand(upstream):
-            return None, *gradients
         if torch.is_autocast_enabled("cpu"):  # the forward pass had none
             with torch.autocast("cpu", enabled=False):
                 return _Recorded.backward(ctx, upstream)

@@ -5,14 +5,11 @@ Without per-channel parameters, channels is 1 and inner is the whole size. The d
 "bfloat16" is computed in float32, which is then the parameters' dtype.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
-import numpy as np
-from numpy.typing import NDArray
-
 from nonlin.formula import Formula
-from nonlin.kernels.activation.staged import Code, StagedFormula, code_of
+from nonlin.kernels.activation.staged import DERIVATIVES, Code, StagedFormula, code_of
 from nonlin.kernels.buffers import Buffer, Reads, Writes
 from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.vector.flow import loop, when
@@ -20,7 +17,7 @@ from nonlin.kernels.vector.lanes import Lanes, greater, lesser, where
 from nonlin.kernels.vector.memory import Pointer, scratch
 
 _WORKING = {"bfloat16": "float32", "float32": "float32", "float64": "float64"}
-_PART_SIZE = 1 << 15  # elements that repay waking a thread
+_PART_SIZE = 1 << 14  # elements, of which two parts repay waking a thread
 _MOST_PARTS = 64
 _RUN = 4096  # elements summed in registers, which bounds rounding error and stays in the cache
 
@@ -31,7 +28,6 @@ def forward(
     x: Buffer,
     out: Buffer,
     size: int,
-    *,
     function: str = "value",
     parameters: Buffer = None,
     channels: int = 1,
@@ -40,23 +36,11 @@ def forward(
 ) -> None:
     """Write the "value" or "slope" of `size` elements, times any factor, to `out`."""
     inner = size if channels == 1 or inner is None else inner
-    working = _WORKING[dtype]
+    working, channels_last = _WORKING[dtype], channels > 1 and inner == 1
     _forward(
-        _parts(size),
-        x=x,
-        factor=factor,
-        out=out,
-        table=parameters,
-        size=size,
-        channels=channels,
-        inner=inner,
-        code=code_of(formula, working),
-        dtype=dtype,
-        working=working,
-        function=function,
-        channels_last=channels > 1 and inner == 1,
-        gated=factor is not None,
-    )
+        parts_for(size), x, factor, out, parameters, size, channels, inner,
+        code_of(formula, working), dtype, working, function, channels_last, factor is not None,
+    )  # fmt: skip
 
 
 def backward(
@@ -66,46 +50,43 @@ def backward(
     upstream: Buffer,
     out: Buffer,
     size: int,
-    *,
+    uniform: bool = False,
     parameters: Buffer = None,
+    sums: Buffer = None,
     channels: int = 1,
     inner: int | None = None,
-    uniform: bool = False,
     factor: Buffer = None,
     for_factor: Buffer = None,
-) -> NDArray[np.floating] | None:
-    """Write the gradients for x to `out` and for `factor`; return the parameters', if any.
+) -> None:
+    """Write the gradients for x to `out` and for `factor`, and add the parameters' to `sums`.
 
-    A `uniform` upstream gradient is one number. Any output may be the buffer of an input.
+    `sums` is [`parts_for(size)`, parameter, channels]. A `uniform` upstream gradient is one
+    number. Any output may be the buffer of an input.
     """
     inner = size if channels == 1 or inner is None else inner
-    working = _WORKING[dtype]
-    code, parts = code_of(formula, working), _parts(size)
-    sums = np.zeros((parts, code.parameters, channels), working) if code.parameters else None
+    working, channels_last = _WORKING[dtype], channels > 1 and inner == 1
     _backward(
-        parts,
-        x=x,
-        factor=factor,
-        upstream=upstream,
-        out=out,
-        for_factor=for_factor,
-        table=parameters,
-        sums=sums,
-        size=size,
-        channels=channels,
-        inner=inner,
-        uniform=uniform and size > 0,
-        code=code,
-        dtype=dtype,
-        working=working,
-        channels_last=channels > 1 and inner == 1,
-        gated=factor is not None,
-    )
-    return None if sums is None else sums.sum(0)
+        parts_for(size), x, factor, upstream, out, for_factor, parameters, sums,
+        size, channels, inner, uniform,
+        code_of(formula, working), dtype, working, channels_last, factor is not None,
+    )  # fmt: skip
 
 
-def _parts(size: int) -> int:
-    return min(size // _PART_SIZE, _MOST_PARTS) or 1
+def products(
+    formula: Formula, dtype: str, x: Buffer, factor: Buffer, outs: Sequence[Buffer], size: int
+) -> None:
+    """Write factor·f′, f′ and factor·f″; given five outputs, f″ and factor·f‴ too.
+
+    The dtype is float32 or float64, and the formula learns nothing.
+    """
+    order = (len(outs) + 1) // 2
+    code, spare = code_of(formula, dtype, order), [None] * (5 - len(outs))
+    _products(parts_for(size), x, factor, *outs, *spare, size, code, dtype, order)
+
+
+def parts_for(size: int) -> int:
+    """An even number, so that two threads end together."""
+    return 1 if size < 4 * _PART_SIZE else min(size // _PART_SIZE, _MOST_PARTS) & ~1
 
 
 def _vectors(
@@ -229,3 +210,30 @@ def _backward(
                 _store(for_factor + at, gradient * staged.apply("value", here), count)
                 gradient = scaled
             _store(out + at, staged.backward(here, gradient, count), count)
+
+
+@Kernel
+def _products(
+    part: Part,
+    x: Annotated[Pointer, Reads("size", "any")],
+    factor: Annotated[Pointer, Reads("size", "any")],
+    times_first: Annotated[Pointer, Writes("size", "any")],
+    first: Annotated[Pointer, Writes("size", "any")],
+    times_second: Annotated[Pointer, Writes("size", "any")],
+    second: Annotated[Pointer, Writes("order > 2, size", "any")],
+    times_third: Annotated[Pointer, Writes("order > 2, size", "any")],
+    size: Lanes,
+    *,
+    code: Code,
+    dtype: str,
+    order: int,
+) -> None:
+    buffers = x, factor, times_first, first, times_second, second, times_third
+    x, factor, *outs = (one.cast(dtype, 2 * one.width) for one in buffers)
+    staged, (start, stop) = StagedFormula(code, x.full), part.range(size, x.width)
+    for at in loop(start, stop, x.width):
+        here, scale = (x + at).load(stop - at), (factor + at).load(stop - at)
+        derivatives = [staged.apply(name, here) for name in DERIVATIVES[1 : order + 1]]
+        results = [result for one in derivatives for result in (scale * one, one)]
+        for out, result in zip(outs, results[:-1], strict=False):
+            (out + at).store(result, stop - at)

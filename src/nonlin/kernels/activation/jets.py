@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from nonlin.formula import Formula
-from nonlin.kernels.activation.staged import Code, StagedFormula, code_of
+from nonlin.kernels.activation.staged import DERIVATIVES, Code, StagedFormula, code_of
 from nonlin.kernels.buffers import Buffer, Reads, Writes
 from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.vector.flow import loop
@@ -46,7 +46,7 @@ def _parts(shape: tuple[int, ...]) -> int:
 
 def _settings(formula: Formula, shape: tuple[int, ...], curved: int) -> dict[str, object]:
     planes, rows, channels = shape
-    code = code_of(formula, higher=True)
+    code = code_of(formula, order=3)
     return {"rows": rows, "channels": channels, "planes": planes, "curved": curved, "code": code}
 
 
@@ -64,7 +64,7 @@ def _vectors(
 def _derivatives(code: Code, x: Lanes) -> list[Lanes]:
     """f and its first three derivatives. The compiler drops those that are not used."""
     staged = StagedFormula(code, x.like)
-    return [staged.apply(function, x) for function in ("value", "slope", "second", "third")]
+    return [staged.apply(function, x) for function in DERIVATIVES]
 
 
 def _dot(first: list[Lanes], second: list[Lanes]) -> Lanes:

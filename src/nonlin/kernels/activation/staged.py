@@ -14,6 +14,8 @@ from nonlin.kernels.vector.lanes import Lanes, fma, lane_numbers, where
 from nonlin.kernels.vector.linking import Linked
 from nonlin.kernels.vector.memory import Pointer
 
+DERIVATIVES = "value", "slope", "second", "third"
+
 
 @dataclass(frozen=True, eq=False)
 class Code(Linked):
@@ -34,14 +36,13 @@ class Code(Linked):
 
 
 @lru_cache(maxsize=256)
-def code_of(formula: Formula, dtype: str = "float32", *, higher: bool = False) -> Code:
-    """With `higher`, it has the functions "second" and "third" too, for those derivatives."""
+def code_of(formula: Formula, dtype: str = "float32", order: int = 1) -> Code:
+    """It has the first of the `DERIVATIVES`, up to this order."""
     writer = Writer("lanes", dtype, [parameter.name for parameter in formula.learned])
-    definitions = formula.definitions(writer, dtype)
-    if higher:
-        second = formula.derivative().derivative()
-        for name, derivative in ("second", second), ("third", second.derivative()):
-            definitions.append(writer.function(name, derivative.computation(dtype)))
+    definitions, derivative = formula.definitions(writer, dtype), formula.derivative()
+    for name in DERIVATIVES[2 : order + 1]:
+        derivative = derivative.derivative()
+        definitions.append(writer.function(name, derivative.computation(dtype)))
     return Code(
         writer.module(*definitions),
         len(formula.learned),
@@ -76,7 +77,7 @@ class StagedFormula:
         return cls(code, lambda number: (table + number * channels).load(count))
 
     def apply(self, function: str, x: Lanes) -> Lanes:
-        """Compute "value", "slope" or a higher derivative."""
+        """Compute one of the `DERIVATIVES`."""
         return x.like(self._functions[function](x, *self._parameters))
 
     def kept(self, x: Lanes) -> Lanes:
