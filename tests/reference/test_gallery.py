@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from browser import NARROW, WIDE, chromium, open_page, scrolls_sideways  # noqa: F401
+from made_up_results import made_up  # noqa: F401
 
 import nonlin
 from nonlin import NonlinError
@@ -16,7 +17,7 @@ X = np.concatenate([np.linspace(-12, 12, 97), [-200, 1e-5, 200]])
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def site(made_up, tmp_path_factory):  # noqa: F811
     extras = [f"{HOSTILE}: x/(x - 2)", "x*tanh(b*x); b=learn(1, per_channel=True)", "ReLU"]
     return gallery(tmp_path_factory.mktemp("site"), extras).parent
 
@@ -46,6 +47,32 @@ def test_the_code_on_each_page_computes_the_function(site, name):
     np.testing.assert_allclose(x.grad, f.derivative(X), rtol=1e-9, atol=1e-15)
 
     assert run_listing(page, "nonlin")["f"] == f
+
+
+def test_a_page_has_the_functions_scorecard_or_the_command_that_makes_one(site, tmp_path):
+    def results(name):
+        page = (site / f"{name}.html").read_text("utf-8")
+        return re.search('<section id="results">(.*?)</section>', page, re.S)[1]
+
+    rows = re.findall('<tr>\n<th scope="row">(.*?)</tr>', results("silu"), re.S)
+    placings = nonlin.bench("silu", out=tmp_path).placings.values()
+    for row, placing in zip(rows, placings, strict=True):
+        verdicts = placing.against_usual, placing.against_best
+        assert re.findall(r'"mark (\w+)"', row) == [
+            v.outcome if v else "baseline" for v in verdicts
+        ]
+        assert f"{placing.rank} of {placing.ranked}" in row
+        assert placing.board.metric.number(placing.score.mean) in row
+    assert "relu is unfit for pde" in results("relu")
+    assert "nonlin bench softsign" in results("softsign")
+
+
+def test_the_leaderboard_is_linked_and_links_to_each_function(site):
+    assert 'href="leaderboard.html"' in (site / "index.html").read_text("utf-8")
+    page = (site / "leaderboard.html").read_text("utf-8")
+    for (_, name), placing in nonlin.bench().placings.items():
+        assert (f'href="{name}.html"' in page) == (name != "swiglu")
+        assert not placing.score or placing.board.metric.number(placing.score.mean) in page
 
 
 def test_the_code_for_gelu_is_pytorchs_gelu(site):
@@ -274,6 +301,7 @@ def test_text_stands_out_in_light_dark_and_print(media, scheme, is_dark, site, o
         "index.html#smooth=yes&bounded=no&compare=gelu",
         "gelu.html",
         "compare.html#elu",
+        "leaderboard.html",
     ):
         page.goto(f"{site.as_uri()}/{address}")
         text, background = np.array(page.evaluate(CONTRASTS)).T + 0.05

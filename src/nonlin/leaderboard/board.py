@@ -8,7 +8,7 @@ from functools import cached_property
 
 from nonlin import stats
 from nonlin.leaderboard.parts import BASELINE_SEEDS, Part, chosen_parts
-from nonlin.leaderboard.stored import FunctionRuns, read_part
+from nonlin.leaderboard.stored import FunctionRuns, read_part, stored_parts
 from nonlin.stats import Average, Verdict
 
 LOOKS = (stats.SEEDS, BASELINE_SEEDS)
@@ -142,7 +142,10 @@ class Placing:
 
 
 def read_boards(tasks: str | Iterable[str] | None = None) -> list[Board]:
-    return [Board(part) for part in chosen_parts(tasks)]
+    """By default, of every part that has stored results."""
+    return [
+        Board(part) for part in chosen_parts(tasks if tasks is not None else stored_parts() or None)
+    ]
 
 
 def judged_together(

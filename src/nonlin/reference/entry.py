@@ -1,6 +1,7 @@
 """All that a reference says about one activation, for the gallery and for notebooks."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,6 +66,10 @@ class FunctionPage:
             "f(0.5), f.derivative(0.5)  # or arrays, or tensors\n"
             f"layer = f.module({'channels=64' * per_channel})  # a torch.nn.Module\n"
         )
+
+    @property
+    def bench_command(self) -> str:
+        return shlex.join(["nonlin", "bench", self.f.spec])
 
     @cached_property
     def charts(self) -> list[Sketch]:

@@ -1,4 +1,4 @@
-"""The gallery: a static site with an index, a page for each function, and one to compare."""
+"""The gallery: a static site with an index, a page for each function, and the leaderboard."""
 
 import re
 from collections.abc import Iterable
@@ -11,13 +11,17 @@ from nonlin.catalogue import Activation, get, names
 from nonlin.catalogue.families import FAMILY_OF
 from nonlin.catalogue.properties.traits import MEANINGS
 from nonlin.errors import NonlinError
+from nonlin.leaderboard import wording
+from nonlin.leaderboard.board import Board, Placing, average_ranks, judged_together, read_boards
+from nonlin.leaderboard.stored import stored_parts
 from nonlin.reference.curves import curves_of
 from nonlin.reference.entry import FunctionPage
 from nonlin.reference.pages import environment
 
 # Every file says this near its top, and only a file that does is ever written over.
 _SIGNATURE = Markup("Written by nonlin gallery.")
-_SHARED = ("index.html", "compare.html", "gallery.css", "gallery.js", "search.js", "compare.js")
+_PAGES = ("index.html", "compare.html", "leaderboard.html")
+_SHARED = (*_PAGES, "gallery.css", "gallery.js", "search.js", "compare.js")
 
 
 def gallery(folder: str | Path, extras: Iterable[str | Activation] = ()) -> Path:
@@ -51,8 +55,10 @@ def _entries(extras: list[Activation]) -> list[FunctionPage]:
 
 def _files(entries: list[FunctionPage]) -> dict[str, str]:
     def render(template: str, **context: object) -> str:
-        return environment().get_template(template).render(signature=_SIGNATURE, **context)
+        page = environment().get_template(template)
+        return page.render(signature=_SIGNATURE, words=wording, **context)
 
+    boards = read_boards() if stored_parts() else []
     families: dict[str, list[FunctionPage]] = {}
     for entry in entries:
         families.setdefault(entry.family, []).append(entry)
@@ -61,13 +67,24 @@ def _files(entries: list[FunctionPage]) -> dict[str, str]:
         "families": families,
         "traits": MEANINGS,
         "curves": curves_of({entry.key: entry.f for entry in entries}),
+        "boards": boards,
+        "average_ranks": average_ranks(boards),
+        "files": {entry.f.spec: entry.file for entry in entries},
         "version": nonlin.__version__,
     }
     files = {name: render(name, **shared) for name in _SHARED}
     for index, entry in enumerate(entries):
         previous, following = entries[index - 1], entries[(index + 1) % len(entries)]
-        files[entry.file] = render("function.html", entry=entry, previous=previous, next=following)
+        own = {"entry": entry, "placings": _placings(entry.f, boards)}
+        files[entry.file] = render("function.html", **own, previous=previous, next=following)
     return files
+
+
+def _placings(f: Activation, boards: list[Board]) -> list[Placing]:
+    stored = (placing for board in boards for placing in board.known.values())
+    return judged_together(
+        [one for one in stored if one.trials.formula == f.fingerprint and not one.trials.gated]
+    )
 
 
 def _refuse_if_foreign(path: Path) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from nonlin.leaderboard import wording as words
 from nonlin.leaderboard.board import Board, Placing
@@ -83,6 +83,8 @@ def _draw(axes: Axes, board: Board, rows: list[Placing], own: dict[Placing, Seri
     fit_axis(axes, "x", plotted([*means, *ends], metric), metric.scale == "log", share=0.12)
     if metric.scale == "linear":
         axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    elif max(means) > 10 * min(means):
+        axes.xaxis.set_major_locator(LogLocator(numticks=4))
     if metric.better == "lower":
         axes.invert_xaxis()
     axes.set_yticks(range(len(rows)), [_short_name(placing.label) for placing in rows], size=8.5)

@@ -43,8 +43,10 @@ class _Findings(ABC):
     _name: ClassVar[str]
     _command = ""
 
-    def __init__(self, boards: list[Board], placings: Sequence[Placing], folder: Path) -> None:
-        self._boards, self.folder = boards, folder
+    def __init__(
+        self, boards: list[Board], placings: Sequence[Placing], folder: Path, notes: Sequence[str]
+    ) -> None:
+        self._boards, self.folder, self._notes = boards, folder, notes
         self.placings = {(placing.part, placing.label): placing for placing in placings}
         """By part and label: the score, the rank and each seed's run."""
 
@@ -61,7 +63,8 @@ class _Findings(ABC):
     def _rows(self) -> list[Row]: ...
 
     def _cautions(self, name: Naming) -> list[str]:
-        return []
+        own = (text for p in self._highlighted() for text in words.trouble(p, name(p.label)))
+        return [*own, *self._notes]
 
     def _highlighted(self) -> list[Placing]:
         return []
@@ -178,8 +181,8 @@ class Scorecard(_Findings):
         command: str,
         notes: Sequence[str],
     ) -> None:
-        super().__init__(boards, placings, folder)
-        self._command, self._notes = command, notes
+        super().__init__(boards, placings, folder, notes)
+        self._command = command
 
     @property
     def verdicts(self) -> dict[tuple[str, str], Verdict]:
@@ -207,10 +210,6 @@ class Scorecard(_Findings):
     def _answer(self, name: Naming) -> list[str]:
         return tables.answer(self._highlighted(), name)
 
-    def _cautions(self, name: Naming) -> list[str]:
-        own = (text for p in self.placings.values() for text in words.trouble(p, name(p.label)))
-        return [*own, *self._notes]
-
     def _rows(self) -> list[Row]:
         return [tables.row(placing, with_verdicts=True) for placing in self.placings.values()]
 
@@ -220,8 +219,8 @@ class Leaderboard(_Findings):
 
     _name = "leaderboard"
 
-    def __init__(self, boards: list[Board], folder: Path) -> None:
-        super().__init__(boards, [one for board in boards for one in board.in_order], folder)
+    def __init__(self, boards: list[Board], folder: Path, notes: Sequence[str]) -> None:
+        super().__init__(boards, [one for board in boards for one in board.in_order], folder, notes)
 
     def _tables(self) -> list[Table]:
         parts = (tables.part_ranking(board, activation_name) for board in self._boards)

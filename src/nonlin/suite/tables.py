@@ -24,7 +24,6 @@ def scorecard(placings: Sequence[Placing], name: Naming) -> Table:
     cells = {
         ACTIVATION: [name(p.label) for p in placings if several],
         Column("Part", "text" if several else "name"): [p.part for p in placings],
-        Column("Measure", "text"): [words.measure(p.board) for p in placings],
         Column("Score"): [_score_with_doubt(p) for p in placings],
         Column("Rank"): [words.rank(p) for p in placings],
     }
@@ -71,7 +70,7 @@ def answer(placings: Sequence[Placing], name: Naming) -> list[str]:
             sentences.append(f"{name(label)} is {name(known or '')}, whose results are stored.")
     undecided = [p for p in placings if "undecided" in words.findings(p)]
     if any(p.next_look for p in undecided):
-        sentences.append(f"--seeds auto goes on to {BASELINE_SEEDS} seeds where it is undecided.")
+        sentences.append(f"To try {BASELINE_SEEDS} seeds where it is undecided, add --seeds auto.")
     elif any(len(p.scores) == BASELINE_SEEDS for p in undecided):
         sentences.append("The baselines have no more seeds; nonlin compare can train both sides.")
     return sentences or ["There is no verdict."]
@@ -106,9 +105,16 @@ def part_ranking(board: Board, name: Naming) -> Table:
 
 
 def baselines(boards: Sequence[Board], name: Naming) -> list[str]:
-    best = listed([f"{name(b.best.label)} on {b.part.name}" for b in boards], most=len(boards))
-    usual = listed([f"{name(b.usual.label)} on {b.part.name}" for b in boards], most=len(boards))
-    return [f"The best known is {best}.", f"The usual choice is {usual}."]
+    def named(labels: list[str]) -> str:
+        parts: dict[str, list[str]] = {}
+        for board, label in zip(boards, labels, strict=True):
+            parts.setdefault(label, []).append(board.part.name)
+        return "; ".join(f"{name(x)} on {listed(own, len(own))}" for x, own in parts.items())
+
+    return [
+        f"The best known is {named([board.best.label for board in boards])}.",
+        f"The usual choice is {named([board.usual.label for board in boards])}.",
+    ]
 
 
 def directions(boards: Sequence[Board]) -> str:
@@ -160,7 +166,7 @@ def _seeds(placings: Sequence[Placing]) -> str:
     clauses = [
         f"{seeds} on {listed(some)}" if len(parts) > 1 else seeds for seeds, some in parts.items()
     ]
-    return f"Mean test scores of {'; '.join(clauses)}." if clauses else ""
+    return f"Mean test scores over {'; '.join(clauses)}." if clauses else ""
 
 
 def _verdicts(placing: Placing) -> tuple[Verdict | None, Verdict | None]:

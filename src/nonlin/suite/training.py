@@ -11,7 +11,8 @@ import numpy as np
 from nonlin.driver.driver import Driver
 from nonlin.errors import NonlinError
 from nonlin.leaderboard.board import Board, Placing, judged_together
-from nonlin.leaderboard.parts import BASELINE_SEEDS, PARTS
+from nonlin.leaderboard.parts import BASELINE_SEEDS
+from nonlin.leaderboard.stored import stored_parts
 from nonlin.models import resolve
 from nonlin.planning.activations import StudyActivation
 from nonlin.planning.for_tasks import why_unfit
@@ -43,7 +44,7 @@ class Training:
         for placing in filter(self.seeds.missing, placings):
             groups.setdefault((placing.part, placing.known_as), []).append(placing)
         studies = longest_first(self._study(group, functions) for group in groups.values())
-        notes = [note for study in studies for note in _data_notes(study.data, study.board)]
+        notes = [note for study in studies for note in data_notes(study.data, study.board)]
         if not studies:
             return placings, notes
 
@@ -104,7 +105,7 @@ def _with_fitness(placing: Placing, function: StudyActivation) -> Placing:
     return replace(placing, trials=placing.trials.model_copy(update={"unfit": reason}))
 
 
-def _data_notes(data: TaskData, board: Board) -> list[str]:
+def data_notes(data: TaskData, board: Board) -> list[str]:
     """Refuse data that is not what the stored results were trained on."""
     if data.fingerprint == board.stored.trial.data_fingerprint:
         return []
@@ -114,7 +115,7 @@ def _data_notes(data: TaskData, board: Board) -> list[str]:
             f"The data {data.name} differs from that of the stored results by rounding, as "
             f"between versions of a library: the values sampled agree within {_SAME_VALUE}."
         ]
-    others = ",".join(name for name in PARTS if name != board.part.name)
+    others = ",".join(name for name in stored_parts() if name != board.part.name)
     raise NonlinError(
         f"The data {data.name} here is not what the stored results of {board.part.name} were "
         "trained on, so the scores cannot be compared. Leave the part out, with "
