@@ -87,15 +87,13 @@ class Attention(nn.Module):
         self.in_kernels, self.causal = in_kernels, causal
 
     def forward(self, x):
-        if self.in_kernels:
-            # PyTorch's own fused kernel misreads saved tensors whose strides a hook has changed.
-            with sdpa_kernel(SDPBackend.MATH):
+        # PyTorch's fused kernel misreads saved tensors whose strides a hook has changed.
+        with sdpa_kernel(SDPBackend.MATH):
+            if self.in_kernels:
                 return attend(x, 2, causal=self.causal)
-        query, key, value = x.unflatten(2, (3, 2, -1)).permute(2, 0, 3, 1, 4)
-        scores = query @ key.mT / query.shape[-1] ** 0.5
-        if self.causal:
-            scores = scores + torch.full(scores.shape[2:], -torch.inf).triu(1)
-        return (scores.softmax(-1) @ value).transpose(1, 2).flatten(2)
+            parts = (part.unflatten(2, (2, -1)).transpose(1, 2) for part in x.chunk(3, 2))
+            out = F.scaled_dot_product_attention(*parts, is_causal=self.causal)
+        return out.transpose(1, 2).flatten(2)
 
 
 def module(spec, channels=None):

@@ -10,12 +10,12 @@ from layer_checks import gradients
 from torch import nn
 
 import nonlin
+from nonlin.models.transformer import TransformerBlock
 from nonlin.nn.execution import execution
 from nonlin.nn.layers import Conv2d, ConvActivation, ConvPool, Linear
 
 
-def test_results_do_not_depend_on_the_number_of_threads():
-    torch.manual_seed(0)
+def convolutional():
     model = nn.Sequential(
         ConvActivation(Conv2d(3, 32, 3), nonlin.get("tanh").module()),
         ConvPool(Conv2d(32, 64, 3), nonlin.get("spline").module(), 0.25),
@@ -23,7 +23,19 @@ def test_results_do_not_depend_on_the_number_of_threads():
         nn.Flatten(),
         Linear(12544, 128),
     )
-    x, upstream = torch.randn(37, 3, 32, 32), torch.randn(37, 128)
+    return model, torch.randn(37, 3, 32, 32), torch.randn(37, 128)
+
+
+def transformer():
+    activation = nonlin.get("gelu").module
+    model = TransformerBlock(activation, width=128, hidden=341, heads=4, bias=True, causal=True)
+    return model, torch.randn(37, 61, 128), torch.randn(37, 61, 128)
+
+
+@pytest.mark.parametrize("make", [convolutional, transformer])
+def test_results_do_not_depend_on_the_number_of_threads(make):
+    torch.manual_seed(0)
+    model, x, upstream = make()
     runs = []
     for threads in (1, 2, 5):
         with execution(threads=threads):

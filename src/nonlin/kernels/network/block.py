@@ -10,7 +10,7 @@ from nonlin.kernels.vector.memory import Pointer
 WIDTH = FLOAT32_LANES
 ACCUMULATORS = REGISTERS * 3 // 4  # the rest hold the operands
 IS_NARROW = WIDTH < 16
-"""Without AVX-512, blocks are chosen for 16 registers and a second-level cache of 512 KB."""
+"""Without AVX-512, work is cut to suit a second-level cache of 512 KB."""
 ZERO = spread(0, "float32", WIDTH)
 
 _PART_PRODUCTS = 1 << 22  # multiplications that repay waking a thread

@@ -12,7 +12,7 @@ from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.network.block import IS_NARROW, WIDTH, Block, block_shape, parts_for, unrolled
 from nonlin.kernels.network.panels import Panels
 from nonlin.kernels.threads import thread_count
-from nonlin.kernels.vector.flow import Index, index, loop, when
+from nonlin.kernels.vector.flow import Index, loop, when
 from nonlin.kernels.vector.lanes import Lanes, lesser, where
 from nonlin.kernels.vector.machine import CHANNEL_MULTIPLE, REGISTERS
 from nonlin.kernels.vector.memory import Pointer, scratch
@@ -22,9 +22,10 @@ _STRIP = 48  # rows of a transposed left matrix that are copied at once: whole l
 
 
 class _Blocking(NamedTuple):
+    """The `height` and `width` of a block in registers, then the size of a piece in the cache."""
+
     height: int
     width: int
-    """These two are the block in registers. The rest are the piece in the second-level cache."""
     rows: int
     depth: int
     columns: int
@@ -78,6 +79,33 @@ def multiply(
     )
 
 
+class _Piece(NamedTuple):
+    """The rows from `top` to `bottom`, `depth` terms from `k`, and columns `first` to `stop`."""
+
+    top: Lanes
+    bottom: Lanes
+    k: Lanes
+    depth: Lanes
+    first: Lanes
+    stop: Lanes
+
+
+def _pieces(
+    top: Lanes, bottom: Lanes, depth: Lanes, first: Lanes, stop: Lanes, size: _Blocking
+) -> Iterator[_Piece]:
+    for row in loop(top, bottom, size.rows):
+        for k in loop(0, depth, size.depth):
+            for column in loop(first, stop, size.columns):
+                yield _Piece(
+                    row,
+                    lesser(row + size.rows, bottom),
+                    k,
+                    lesser(depth - k, size.depth),
+                    column,
+                    lesser(column + size.columns, stop),
+                )
+
+
 @Kernel
 def _multiply(
     part: Part,
@@ -104,54 +132,51 @@ def _multiply(
     panels = Panels(right, columns, depth, width, right_transposed)
     pitch = blocking.depth + 1  # so that the panels start in different sets of the cache
 
+    def left_rows(lines: list[Lanes], piece: _Piece) -> tuple[list[Pointer], Index]:
+        """Where these rows of the left matrix start, and the step along them."""
+        if not left_transposed:
+            return [left + line * depth + piece.k for line in lines], 1
+        if not blocking.keeps_right:
+            return [left + line + piece.k * rows for line in lines], rows
+        start = lines[0] - (lines[0] - piece.top) % _STRIP
+        with when(lines[0] == start):
+            strips = Panels(left, rows, depth, _STRIP, is_transposed=False)
+            strips.pack(piece.k, piece.depth, start, start + 1, strip)
+        return [strip + (line - start) for line in lines], _STRIP
+
+    def fetch_next_panel(piece: _Piece, row: Lanes, column: Lanes) -> None:
+        """Each block of rows fetches a share of the panel that will take this one's place."""
+        is_last = piece.stop == column_stop
+        k = where(is_last, piece.k + piece.depth, piece.k)
+        column = where(is_last, first_column, piece.stop) + column - piece.first
+        share = Part((row - piece.top) // height, (piece.bottom - piece.top - 1) // height + 1)
+        with when((k < depth) & (column < column_stop)):
+            panels.prefetch(k, piece.depth, column, share)
+
     with (
         scratch(pitch * blocking.columns) as packed,
         scratch(blocking.depth * _STRIP) as strip,
         scratch(width, zeroed=True) as zeros,
     ):
-        for top, bottom in _pieces(first_row, row_stop, blocking.rows):
-            for k, k_stop in _pieces(index(0), depth, blocking.depth):
-                count = k_stop - k
-                for first, stop in _pieces(first_column, column_stop, blocking.columns):
-                    panels.pack(k, count, first, stop, packed, pitch)
-                    for row in loop(top, bottom, height):
-                        # Past the last row, the block repeats it.
-                        lines = [lesser(row + i, bottom - 1) for i in range(height)]
-                        share = Part((row - top) // height, (bottom - top - 1) // height + 1)
-                        step: Index = 1
-                        if not left_transposed:
-                            sources = [left + line * depth + k for line in lines]
-                        elif blocking.keeps_right:
-                            start = row - (row - top) % _STRIP
-                            with when(row == start):
-                                strips = Panels(left, rows, depth, _STRIP, False)
-                                strips.pack(k, count, row, row + 1, strip)
-                            sources, step = [strip + (line - start) for line in lines], _STRIP
-                        else:
-                            sources, step = [left + line + k * rows for line in lines], rows
-                        for column in loop(first, stop, width):
-                            targets = [out + line * columns + column for line in lines]
-                            # What the next piece needs is fetched a little at a time.
-                            is_last = stop == column_stop
-                            next_k = where(is_last, k_stop, k)
-                            next_column = where(is_last, first_column, stop) + column - first
-                            with when((next_k < depth) & (next_column < column_stop)):
-                                panels.prefetch(next_k, count, next_column, share)
-                            for target, source in zip(targets, sources, strict=True):
-                                if blocking.keeps_right:
-                                    (target + height * columns).prefetch(width)
-                                else:
-                                    (target + width).prefetch(width)
-                                    with when(is_last & (index(step) == 1)):
-                                        (source + blocking.depth).prefetch(blocking.depth)
-                            initial = (bias + column).only_if(has_bias != 0, zeros)
-                            starts = [target.only_if(k > 0, initial) for target in targets]
-                            block = Block(starts, width, columns - column)
-                            panel = packed + (column - first) * pitch
-                            block.add_product(sources, step, panel, width, unrolled(count))
-                            block.store(targets)
-
-
-def _pieces(start: Lanes, stop: Lanes, size: int) -> Iterator[tuple[Lanes, Lanes]]:
-    for first in loop(start, stop, size):
-        yield first, lesser(first + size, stop)
+        for piece in _pieces(first_row, row_stop, depth, first_column, column_stop, blocking):
+            panels.pack(piece.k, piece.depth, piece.first, piece.stop, packed, pitch)
+            for row in loop(piece.top, piece.bottom, height):
+                # Past the last row, the block repeats it.
+                lines = [lesser(row + i, piece.bottom - 1) for i in range(height)]
+                sources, step = left_rows(lines, piece)
+                for column in loop(piece.first, piece.stop, width):
+                    targets = [out + line * columns + column for line in lines]
+                    fetch_next_panel(piece, row, column)
+                    to_next = height * columns if blocking.keeps_right else width
+                    for target in targets:
+                        (target + to_next).prefetch(width)
+                    if not (blocking.keeps_right or left_transposed):
+                        with when(piece.stop == column_stop):
+                            for source in sources:
+                                (source + blocking.depth).prefetch(blocking.depth)
+                    initial = (bias + column).only_if(has_bias != 0, zeros)
+                    starts = [target.only_if(piece.k > 0, initial) for target in targets]
+                    block = Block(starts, width, columns - column)
+                    panel = packed + (column - piece.first) * pitch
+                    block.add_product(sources, step, panel, width, unrolled(piece.depth))
+                    block.store(targets)
