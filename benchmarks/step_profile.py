@@ -112,8 +112,9 @@ class Profile:
             name = f"{body.__module__.rpartition('.')[2]}.{body.__name__}"
             self._calling, count = PARTS.get(name, OTHER_KERNELS)
             if len(self._ends) == 1:  # The second step is not yet a replay.
-                given = inspect.signature(body).bind(parts, *arguments, **named).arguments
-                self.products[self._calling] += eval(count, dict(given))
+                names = inspect.signature(body).parameters
+                given = dict(zip(names, (parts, *arguments), strict=False)) | named
+                self.products[self._calling] += eval(count, given)
             usual(kernel, parts, *arguments, **named)
             self._calling = None
 

@@ -2,8 +2,9 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from layer_checks import assert_matches_stock
+from layer_checks import assert_matches_stock, gradients
 
+from nonlin.kernels.network import matmul_sparse
 from nonlin.nn.layers import Linear
 
 
@@ -34,6 +35,23 @@ def test_thin_and_odd_layers_match_stock(rows, inputs, outputs):
     torch.manual_seed(0)
     x = torch.randn(rows, inputs, requires_grad=True)
     assert_matches_stock(Linear(inputs, outputs), x, torch.randn(rows, outputs), "_Dense")
+
+
+@pytest.mark.parametrize("rows", [64, 500, 600])
+def test_skipping_zeros_changes_no_digit(rows, monkeypatch):
+    """A replayed step keeps the route that it recorded, and must still give the same results."""
+    torch.manual_seed(0)
+    layer, x = Linear(2048, 96), torch.randn(rows, 2048, requires_grad=True)
+    upstream = torch.randn(rows, 96).relu()
+    skipping = gradients(layer, x, upstream)
+    monkeypatch.setattr(matmul_sparse, "MOST_NONZERO", 0)
+    assert all(map(torch.equal, skipping, gradients(layer, x, upstream)))
+
+
+def test_a_sum_over_many_rows_keeps_its_digits():
+    torch.manual_seed(0)
+    x, upstream = torch.rand(2, 100_000, 16)
+    assert_matches_stock(Linear(16, 16), x, upstream, "_Dense", tolerance=3e-6)
 
 
 def test_many_tokens_and_strided_inputs():

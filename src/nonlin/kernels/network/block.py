@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from nonlin.kernels.vector.flow import Index, Variable, index, loop
-from nonlin.kernels.vector.lanes import Lanes, fma, spread
+from nonlin.kernels.vector.lanes import Lanes, Operand, fma, spread
 from nonlin.kernels.vector.machine import FLOAT32_LANES, REGISTERS
 from nonlin.kernels.vector.memory import Pointer
 
@@ -44,7 +44,7 @@ def unrolled(count: Index) -> Iterator[Lanes]:
 class Block:
     """Sums for some rows, each `columns` wide. They start at zero, or from rows in memory.
 
-    With `existing`, only so many of each row's columns are read at the start, and stored.
+    With `existing`, only so many columns are read from rows of sums, or stored.
     """
 
     def __init__(
@@ -74,11 +74,11 @@ class Block:
                 for total, vector in zip(sums, vectors, strict=True):
                     total.value = fma(factor, vector, total.value)
 
-    def add_multiple(self, factor: Lanes, rows: Sequence[Pointer]) -> None:
+    def add_multiple(self, factor: Operand, rows: Sequence[Pointer]) -> None:
         """Add `factor` times each of these rows to its own row of sums."""
         for sums, row in zip(self._sums, rows, strict=True):
             for total, offset in zip(sums, self._offsets, strict=True):
-                total.value = fma(factor, (row + offset).load(), total.value)
+                total.value = fma(factor, (row + offset).load(self._counts[offset]), total.value)
 
     def store(self, rows: Sequence[Pointer]) -> None:
         for sums, row in zip(self._sums, rows, strict=True):

@@ -1,7 +1,7 @@
 """Matrix products of any size, for dense layers.
 
-One part sums each element, in the order of the depth. So the split changes no result, and a
-single thread need not copy the right matrix once for each part.
+One part sums the whole of each element, so the split changes no result. A single thread therefore
+takes a single part, and copies the right matrix only once.
 """
 
 from collections.abc import Iterator
@@ -17,6 +17,8 @@ from nonlin.kernels.vector.lanes import Lanes, lesser, where
 from nonlin.kernels.vector.machine import CHANNEL_MULTIPLE, REGISTERS
 from nonlin.kernels.vector.memory import Pointer, scratch
 
+LONGEST_SUM = 512
+"""Of a greater depth, each piece is summed on its own and then added, which rounds less."""
 _KEPT = 1 << 16  # elements of the right matrix, where they are what stays in the cache
 _STRIP = 48  # rows of a transposed left matrix that are copied at once: whole lines and blocks
 
@@ -174,9 +176,12 @@ def _multiply(
                         with when(piece.stop == column_stop):
                             for source in sources:
                                 (source + blocking.depth).prefetch(blocking.depth)
-                    initial = (bias + column).only_if(has_bias != 0, zeros)
-                    starts = [target.only_if(piece.k > 0, initial) for target in targets]
+                    initial = (bias + column).only_if((piece.k == 0) & (has_bias != 0), zeros)
+                    continues = (piece.k > 0) & (depth <= LONGEST_SUM)
+                    starts = [target.only_if(continues, initial) for target in targets]
                     block = Block(starts, width, columns - column)
                     panel = packed + (column - piece.first) * pitch
                     block.add_product(sources, step, panel, width, unrolled(piece.depth))
+                    with when((piece.k > 0) & ~continues):
+                        block.add_multiple(1, targets)
                     block.store(targets)

@@ -10,6 +10,7 @@ from typing import Annotated
 from nonlin.kernels.buffers import Buffer, Reads, Writes
 from nonlin.kernels.jit import Kernel, Part
 from nonlin.kernels.network.block import IS_NARROW, WIDTH, Block, largest_divisor, parts_for
+from nonlin.kernels.network.matmul import LONGEST_SUM
 from nonlin.kernels.network.panels import Panels
 from nonlin.kernels.vector.flow import loop, set_bits, when
 from nonlin.kernels.vector.lanes import Lanes, lesser, where
@@ -23,7 +24,7 @@ _VECTORS = 14 if IS_NARROW else 8  # independent sums, which keep the multiplier
 def suits(rows: int, columns: int, depth: int) -> bool:
     """Whether the left matrix stays in the cache, and the right one is wide."""
     is_wide = columns > max(rows, depth) and columns % WIDTH == 0 and _width(columns) > 6 * WIDTH
-    return rows * depth <= 1 << 16 and is_wide
+    return rows * depth <= 1 << 16 and max(rows, depth) <= LONGEST_SUM and is_wide
 
 
 def multiply(left: Buffer, right: Buffer, out: Buffer, rows: int, columns: int, depth: int) -> None:
