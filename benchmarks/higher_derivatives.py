@@ -46,7 +46,8 @@ def main() -> None:
         ours = nonlin.get(spec).module
         pairs = (nn.Linear, partial(Function, peer)), (nn.Linear, ours), (Linear, ours)
         for order in 2, 3:
-            steps = [partial(step, network(*pair, args.width), points, order) for pair in pairs]
+            models = [network(dense, make, args.width) for dense, make in pairs]
+            steps = [partial(step, model, points, order) for model in models]
             stock, *others = best_of_each(steps, rounds=args.rounds, seconds=0)
             rows.append([spec, order, 1e3 * stock, *(stock / seconds for seconds in others)])
     print_table(["Activation", "Order", "Stock, ms", "Speed-up", "With layers.Linear too"], rows)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 import torch
 from timing import as_a_worker, best_of_each, print_table
 from torch import Tensor, nn

@@ -101,7 +101,7 @@ class Writes(Needs):
 
 def has_memory(tensor: Buffer) -> bool:
     """Whether a tensor's values lie in the CPU's memory."""
-    return tensor.is_cpu and has_storage(tensor)  # type: ignore[no-any-return]
+    return tensor.is_cpu and has_storage(tensor)
 
 
 def has_storage(tensor: Buffer) -> bool:

@@ -4,7 +4,7 @@ One kernel writes it with its own derivatives, f′ for g and g·f″ for x. Eac
 one stock product for each. The derivatives of those two are the same three products for f′.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import torch
@@ -33,11 +33,14 @@ def suit_kernels(x: Tensor, g: Tensor) -> bool:
 
 def slope_in_this_pass(node: Any) -> Tensor | None:
     """The f′ of an earlier call's node, if the running backward pass goes through it anyway."""
-    if node is None or not backward_reaches(node):
-        return None
+    return _slope_of(node) if node is not None and backward_reaches(node) else None
+
+
+def _slope_of(node: Any) -> Tensor | None:
+    """None if a backward pass has freed it."""
     try:
         slope: Tensor = node.saved_tensors[0]
-    except RuntimeError:  # a pass has freed it
+    except RuntimeError:
         return None
     return slope
 
@@ -45,7 +48,7 @@ def slope_in_this_pass(node: Any) -> Tensor | None:
 class _Products(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, formula: Formula, x: Tensor, g: Tensor) -> Products:
-        ctx.derivative = formula.derivative()
+        ctx.derivative, ctx.next_two = formula.derivative(), None
         looks_ahead = x.numel() <= _SMALL and ctx.derivative.stable.size <= _SHORT
         outs = [empty_like(x) for _ in range(5 if looks_ahead else 3)]
         dense = laid_out(x, outs[0], outs[0]), laid_out(g, outs[1], outs[1])
@@ -65,7 +68,9 @@ class _Products(torch.autograd.Function):
         if for_first is None and for_times_second is None:
             return None, for_x, for_g
         if torch.is_grad_enabled() or not ahead:
-            ahead = _next_two(ctx.derivative, x, g)
+            ahead = _next_two(ctx, x, g)
+        if not torch.is_grad_enabled():  # as a rule the last pass, so let the memory go
+            ctx.next_two = None
         second, times_third = ahead
         for_x = _added(_added(for_x, second, for_first), times_third, for_times_second)
         if ctx.needs_input_grad[2]:
@@ -77,10 +82,15 @@ record_products: Callable[[Formula, Tensor, Tensor], Products] = quick_apply(_Pr
 """For tensors that `suit_kernels`."""
 
 
-def _next_two(derivative: Formula, x: Tensor, g: Tensor) -> list[Tensor]:
+def _next_two(ctx: Any, x: Tensor, g: Tensor) -> Sequence[Tensor]:
+    """f″ and g·f‴, which are kept for the passes that follow."""
+    kept: Sequence[Tensor] | None = ctx.next_two
+    if kept and (not torch.is_grad_enabled() or _slope_of(kept[0].grad_fn) is not None):
+        return kept
     if suit_kernels(x, g):
-        return [*record_products(derivative, x, g)[1:]]
-    second = derivative.derivative()
+        ctx.next_two = kept = record_products(ctx.derivative, x, g)[1:]
+        return kept
+    second = ctx.derivative.derivative()
     return [derived.value(second, x, None, 0), g * derived.value(second.derivative(), x, None, 0)]
 
 

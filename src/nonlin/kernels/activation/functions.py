@@ -12,7 +12,7 @@ from nonlin.kernels.activation.functions_coefficients import ATAN, COS, ERF, ERF
 from nonlin.kernels.activation.functions_exp import (
     FORMATS,
     decay,
-    decay_m1,
+    excess_and_half,
     horner,
     polynomial,
     small_log1p,
@@ -89,8 +89,9 @@ def softplus(x: Lanes) -> Lanes:
 
 
 def tanh(x: Lanes) -> Lanes:
-    e = decay_m1(-2 * abs(x))
-    return _with_sign(e / (e + 2), x)
+    excess, half = excess_and_half(-2 * abs(x))
+    e = fma(half, excess, half - 0.5)  # (exp − 1)/2
+    return _with_sign(e / (e + 1), x)
 
 
 def sech(x: Lanes) -> Lanes:
@@ -99,8 +100,9 @@ def sech(x: Lanes) -> Lanes:
 
 
 def sech2(x: Lanes) -> Lanes:
-    e = decay(-2 * abs(x))
-    return 4 * e / fma(e, e + 2, 1)
+    excess, half = excess_and_half(-2 * abs(x))  # as in tanh, which is seldom far away
+    e = fma(half, excess, half)  # exp/2
+    return (e + e) / fma(e, e + 1, 0.25)
 
 
 def sinh(x: Lanes) -> Lanes:

@@ -64,14 +64,15 @@ def exp(x: Lanes) -> Lanes:
     return decay(_capped(x))
 
 
-def decay_m1(x: Lanes) -> Lanes:
-    """exp(x) − 1 for an x that cannot overflow."""
+def excess_and_half(x: Lanes) -> tuple[Lanes, Lanes]:
+    """Return q and h with exp(x) = 2h·(1 + q), for an x that cannot overflow."""
     r, half = _reduced(x)
-    return 2 * fma(half, fma(polynomial(r, EXP) * r, r, r), half - 0.5)
+    return fma(polynomial(r, EXP) * r, r, r), half
 
 
 def expm1(x: Lanes) -> Lanes:
-    return decay_m1(_capped(x))
+    excess, half = excess_and_half(_capped(x))
+    return 2 * fma(half, excess, half - 0.5)
 
 
 def small_log1p(f: Lanes) -> Lanes:
