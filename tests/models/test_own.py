@@ -261,6 +261,7 @@ def test_a_faulty_file_is_explained(tmp_path, text, name, message):
         (lambda act: nn.Sequential(nn.Flatten(), act(), nn.Linear(64, 7)), r"not \(2, 7\)"),
         (lambda act: nn.Sequential(nn.Flatten(), act), "with the parentheses"),
         (lambda act: [act()], "must return a torch.nn.Module"),
+        (lambda act: {"loss": 0.5}, "not dict. For a function that trains and scores"),
         (lambda act: act(torch.ones(1)), "maker of modules"),
     ],
 )

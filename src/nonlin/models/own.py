@@ -38,8 +38,10 @@ class Factory(OwnModel):
                 "write activation(), with the parentheses."
             ) from None
         if not isinstance(network, nn.Module):
+            gives_scores = isinstance(network, Mapping | float)
             raise NonlinError(
                 f"{self.name} must return a torch.nn.Module, not {type(network).__name__}."
+                + gives_scores * " For a function that trains and scores, use --experiment."
             )
         return network
 
