@@ -44,9 +44,9 @@ def bench(
     from nonlin.suite.scorecard import Scorecard
 
     formats, words = checked_formats(export), activations or []
-    if tasks:  # In `--tasks table field`, the second name arrives as an activation.
-        tasks = [*tasks, *(word for word in words if word.lower() in PARTS)]
-        words = [word for word in words if word.lower() not in PARTS]
+    # In `--tasks table field`, the second name arrives as an activation.
+    tasks = [*(tasks or []), *(word for word in words if word.lower() in PARTS)]
+    words = [word for word in words if word.lower() not in PARTS]
     where = {"workers": workers, "device": device, "ray": ray, "progress": not quiet}
     with resumable(context) as command:
         options = {"seeds": seeds, "out": out, "fresh": fresh, **where}
