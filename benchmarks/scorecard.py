@@ -7,6 +7,8 @@ on each part is timed on one core, in eager float32 with a fused optimiser, and 
 steps of every trial behind the table. Those are all the stored trials and the formula's own,
 tuning included. The sum is divided among the cores with no loss, and start-up, validation and tests
 are free. SwiGLU is charged at SiLU's step.
+
+With --best, every function is credited with what compiling and bfloat16 save the typed formula.
 """
 
 import argparse
@@ -21,7 +23,7 @@ from typing import Any
 import joblib
 import torch
 import torch.nn.functional as F
-from tasks import STOCK, TYPED, stock_step
+from tasks import STOCK, TYPED, other_modes, stock_step
 from timing import as_a_worker, print_table
 from torch import Tensor
 
@@ -43,20 +45,19 @@ def stock_function(name: str) -> Callable[[Tensor], Tensor]:
     return code[name]
 
 
-def stock_seconds(board: Board, trials: dict[str, int]) -> float:
+def stock_seconds(board: Board, trials: dict[str, int], best: bool) -> float:
     """The core-seconds of these many trials of each function."""
     trial = board.stored.trial
     assert trial.recipe
     data = load_task_data(board.part.settings["data"], trial.task)
-    task: Any = TASKS[trial.task](data, resolve(trial.model))
-    predictor = task.predictor
-    task.predictor = lambda network, ports: predictor(
-        network.to(memory_format=torch.channels_last), ports, channels_last=True
-    )
+    task = TASKS[trial.task](data, resolve(trial.model))
     timed = trial.recipe.with_values(steps=TIMED_STEPS[board.part.name])
     STOCK.update({name: stock_function(name) for name in trials.keys() - STOCK.keys()})
     steps = trial.recipe.total_steps(task.examples)
-    return sum(n * steps * stock_step(task, name, timed) for name, n in trials.items() if n)
+    step = {name: stock_step(task, name, timed) for name, count in trials.items() if count}
+    others = [stock_step(task, TYPED, timed, **mode) for mode in other_modes(task) if best]
+    share = min([step[TYPED], *others]) / step[TYPED]
+    return share * steps * sum(trials[name] * step[name] for name in step)
 
 
 def main() -> None:
@@ -64,6 +65,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", help="only these parts, joined by commas")
     parser.add_argument("--out", type=Path, help="a new folder in which to keep the scorecard")
+    parser.add_argument("--best", action="store_true", help="let the peer compile, too")
     arguments = parser.parse_args()
     boards, cores = read_boards(arguments.tasks), joblib.cpu_count()
     torch.set_num_threads(1)
@@ -85,7 +87,7 @@ def main() -> None:
         trials = {one.name: len(one.runs) + len(one.tuning) for one in board.stored.functions}
         trials[TYPED] = len(own)
         busy = sum(record.environment.wall_seconds or 0 for record in own)
-        stock = stock_seconds(board, trials)
+        stock = stock_seconds(board, trials, arguments.best)
         rows.append((board.part.name, len(own), busy, sum(trials.values()), stock))
     total = [sum(column) for column in list(zip(*rows, strict=True))[1:]]
     header = ("Part", "nonlin's trials", "Worker-seconds", "PyTorch's trials", "Core-seconds")

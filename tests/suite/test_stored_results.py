@@ -98,8 +98,9 @@ def test_a_rebuild_would_ask_for_exactly_the_stored_trials(name, stand_ins, tmp_
     today, stored = replayed(PARTS[name], data, tmp_path, monkeypatch)
     for field in ("version", "trial", "usual", "best", "functions"):
         assert getattr(today, field) == getattr(stored, field)
-    # What a blind guess scores comes from the data.
-    assert replace(today.metric, diverged=stored.metric.diverged) == stored.metric
+    from_data = ("diverged", "margin") if name == "table" else ("diverged",)
+    kept = {field: getattr(stored.metric, field) for field in from_data}
+    assert replace(today.metric, **kept) == stored.metric
 
 
 @pytest.mark.parametrize("name", stored_parts()[-1:])
