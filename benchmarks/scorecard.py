@@ -6,7 +6,7 @@ The peer's figure is not a wall time. It is scaled from steps: each function's w
 on each part is timed on one core, in eager float32 with a fused optimiser, and multiplied by the
 steps of every trial behind the table. Those are all the stored trials and the formula's own,
 tuning included. The sum is divided among the cores with no loss, and start-up, validation and tests
-are free. SwiGLU is charged at SiLU's step.
+are free. SwiGLU is charged at SiLU's step, and narrow_spline as if it learned nothing.
 
 With --best, every function is credited with what compiling and bfloat16 save the typed formula.
 """

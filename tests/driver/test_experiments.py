@@ -190,6 +190,12 @@ def test_arguments_make_a_grid_and_an_exception_fails_its_trial_alone():
     assert {(r.tuned, r.trial.arguments["lr"]) for r in results.records} == {((), 0.1)}
 
 
+def test_a_script_that_always_fails_stops_the_study_and_names_its_line():
+    with pytest.raises(NonlinError, match=r"first 3 .* line \d+ of .*test_experiments.py with Val"):
+        nonlin.compare(["relu", "elu"], experiment=noisy, shape=(0,), **QUICK)
+    assert len(nonlin.load("out").failed) == 3
+
+
 @pytest.mark.heavy
 def test_automatic_seeds_give_the_same_verdicts_on_any_number_of_workers():
     def study(**changes):

@@ -326,6 +326,32 @@ def test_a_gated_module_is_the_same_contender_as_its_name():
 def test_a_study_begins_by_showing_how_it_read_each_formula(capsys):
     plan(["relu", "Mine: x·σ(2x)"], data="digits")
     assert capsys.readouterr().out == "Mine is read as: x*sigmoid(2*x)\n"
+    plan(["x * tanh(x)", "x*log(x)"], data="digits")
+    assert capsys.readouterr().out == "x*log(x) has no value at x = -0.3, so it may well diverge.\n"
+
+
+@pytest.mark.parametrize("name", ["β", "\\beta", "activation.β"])
+def test_a_swept_name_is_spelled_as_in_a_formula(name):
+    found = entries(["x*sigmoid(βx); β=1"], sweep={name: [1, 2]})
+    assert [entry.swept for entry in found] == [{"beta": 1}, {"beta": 2}]
+
+
+def test_a_sweep_of_nothing_says_what_there_is():
+    with pytest.raises(NonlinError, match=r"activation takes alpha\. The model takes none\."):
+        plan(["elu"], sweep={"depth": [1, 2]})
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--lr=0.001,0.01", "--lr takes a plain number, not '0.001,0.01'. To try several, repeat"),
+        ("--workers=2x", "--workers takes a plain whole number, not '2x'."),
+    ],
+)
+def test_a_number_that_cannot_be_read_is_quoted(option, message, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["compare", "relu", option])
+    assert message in capsys.readouterr().err
 
 
 def test_a_function_with_no_second_derivative_is_unfit_for_an_equation():

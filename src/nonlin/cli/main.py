@@ -79,8 +79,20 @@ def main(arguments: list[str] | None = None) -> None:
     except NonlinError as error:
         _refuse(str(error))
     except typer.TyperException as error:
-        _refuse(error.format_message())
+        _refuse(_explained(error))
     sys.exit(status or 0)
+
+
+def _explained(error: typer.TyperException) -> str:
+    """Typer does not repeat a value that it cannot read as a number."""
+    cause, option = error.__cause__, getattr(error, "param", None)
+    faults = cause.errors() if cause and hasattr(cause, "errors") else []
+    if not (option and faults and faults[0]["type"] in ("float_parsing", "int_parsing")):
+        return error.format_message()
+    typed, name = faults[0]["input"], option.opts[0]
+    kind = "whole number" if faults[0]["type"] == "int_parsing" else "number"
+    advice = f" To try several, repeat {name}." if option.multiple and "," in typed else ""
+    return f"{name} takes a plain {kind}, not {typed!r}.{advice}"
 
 
 def _spelled(error: UnicodeError) -> tuple[str, int]:

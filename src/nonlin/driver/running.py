@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from nonlin import report
+from nonlin.driver.failures import FailureWatch
 from nonlin.driver.progress import describe, tuned_values
 from nonlin.errors import NonlinError
 from nonlin.planning.activations import readings, study_activations
@@ -85,6 +86,7 @@ class RunningStudy:
         self.ledger = Ledger(self.folder, plan, self.planned.data, self._reusable)
         self._say = say
         self._stale: set[str] = set()
+        self._failures = FailureWatch(self.planned.entries)
         self._rewriting_due, self._complained = 0.0, False
 
     def strategy(self) -> Strategy:
@@ -120,6 +122,8 @@ class RunningStudy:
         environment = Environment(**result.environment)
         record = Record(**dict(entry), outcome=outcome, environment=environment)
         self.ledger.add(record)
+        if not self.ledger.reused:  # A stored result shows that the code can run to its end.
+            self._failures.check(record)
         return record
 
     def rewrite_if_due(self) -> None:

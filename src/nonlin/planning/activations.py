@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from nonlin.catalogue import Activation, get
 from nonlin.errors import NonlinError
 from nonlin.planning.grids import check_size, grid, listed
@@ -22,6 +24,7 @@ _GATE = re.compile(r"\s*gated?\s*\((.*)\)\s*", re.DOTALL | re.IGNORECASE)
 _THEN = re.compile(r"\sthen\s", re.IGNORECASE)
 _LISTED_VALUES = re.compile(r"(\w+)\s*=\s*\[([-+.\deE\s]+,[-+.\deE\s,]*)\]")
 _MOST_CHARACTERS = 10_000
+_COMMON_INPUTS = np.array([-0.3, 0.3, -1.3, 1.3, -3.3, 3.3])
 
 
 @dataclass(frozen=True)
@@ -84,9 +87,19 @@ def swept(found: list[StudyActivation], axes: Mapping[str, Any]) -> list[StudyAc
 
 
 def readings(found: list[StudyActivation]) -> list[str]:
-    """Say how each typed formula was read."""
-    typed = [one for one in found if any(layer.name is None for layer in one.layers)]
-    return [f"{one.label} is read as: {one.spec}" for one in typed]
+    """Say how each typed formula was read, if not as it stands, and where it has no value."""
+    sentences = []
+    for one in found:
+        typed = [layer for layer in one.layers if layer.name is None]
+        if typed and one.label.replace(" ", "") != one.spec.replace(" ", ""):
+            sentences.append(f"{one.label} is read as: {one.spec}")
+        with np.errstate(all="ignore"):
+            gaps = [x for layer in typed for x in _COMMON_INPUTS[np.isnan(layer(_COMMON_INPUTS))]]
+        if gaps:
+            sentences.append(
+                f"{one.label} has no value at x = {gaps[0]:g}, so it may well diverge."
+            )
+    return sentences
 
 
 def _distinct(found: Iterator[StudyActivation]) -> list[StudyActivation]:
