@@ -173,6 +173,14 @@ def test_a_budget_in_minutes_is_kept_and_not_spent_twice(monkeypatch):
     assert not again.ran and again.found.candidates == run.found.candidates
 
 
+def test_a_budget_in_trials_owes_nothing_to_an_earlier_one_in_minutes():
+    alone = Simulation(like_a_sharp_gelu, parallel=None)
+    timed = Simulation(like_a_sharp_gelu, parallel=None, minutes=1)
+    timed.folder.store_plan(timed.plan)
+    after = Simulation(like_a_sharp_gelu, parallel=None, stored=timed.stored)
+    assert after.found.candidates == alone.found.candidates != timed.found.candidates
+
+
 def test_a_winner_is_the_best():
     found = Simulation(baselines_are_poor).found
     assert found.best == found.winner == found.finalists[0]

@@ -35,7 +35,10 @@ def search(
     search_seed: Annotated[int | None, _option("Another one proposes other formulas.")] = None,
     **others: Any,
 ) -> None:
-    """Search for a short formula that is better than the baselines."""
+    """Search for a short formula that is better than the baselines.
+
+    It runs in one setting, so give the data, the model and each part of the recipe only once.
+    """
     studies.carry_out(studies.given_settings(context), context, launch_search)
 
 

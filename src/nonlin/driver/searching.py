@@ -80,7 +80,9 @@ class RunningSearch(RunningStudy):
         )
         if self.request.fresh or not earlier or earlier.identity != log.identity:
             return log
-        kept = {"seconds": earlier.seconds, "parallel": earlier.parallel}
-        if earlier.minutes == own.minutes:
-            return log.model_copy(update=kept | {"trials_in_time": earlier.trials_in_time})
-        return log.model_copy(update=kept)
+        kept = ["seconds", "tried"]
+        if own.minutes:
+            kept += (
+                ["parallel", "trials_in_time"] if own.minutes == earlier.minutes else ["parallel"]
+            )
+        return log.model_copy(update={name: getattr(earlier, name) for name in kept})

@@ -42,9 +42,10 @@ class Screening:
         trials: int,
         say: Callable[[str], None],
     ) -> None:
-        """`log` has the settings, and the time that earlier commands spent on this search."""
+        """`log` has the settings, and what earlier commands spent on this search."""
         self.budget = min(trials, log.trials_in_time or trials)
         self.asked = 0
+        self._ran_earlier = log.trials
         self._explorer, self._metric, self._log, self._say = explorer, metric, log, say
         self._running: list[_Run] = []
         self._scores: dict[Candidate, list[float | None]] = {}
@@ -152,6 +153,8 @@ class Screening:
         """Cut the budget to the trials so far and the closing ones, if those will use the time."""
         log = self._log
         if not (log.minutes and self._resumed_at) or log.trials_in_time:
+            return
+        if self.asked < self._ran_earlier:  # Their time is counted already.
             return
         budget = next(n for n in itertools.count(self.asked) if _exploring(n) == self.asked)
         seconds = self._seconds()
