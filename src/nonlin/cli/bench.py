@@ -40,6 +40,7 @@ def bench(
     quiet: Quiet = False,
 ) -> None:
     """Score a formula on five kinds of task, against the stored results of known functions."""
+    from nonlin.report.wording import count
     from nonlin.suite import scoring
     from nonlin.suite.scorecard import Scorecard
 
@@ -55,6 +56,6 @@ def bench(
     if words or out is not None:
         print(printable(f"Report: {found.page}"))
     if formats:
-        print(printable(f"Exported {len(found.export(formats))} files to {found.folder}"))
+        print(printable(f"Exported {count(len(found.export(formats)), 'file')} to {found.folder}"))
     if isinstance(found, Scorecard) and found.failed:
         raise typer.Exit(1)

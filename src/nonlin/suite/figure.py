@@ -60,7 +60,8 @@ def _draw(axes: Axes, board: Board, rows: list[Placing], own: dict[Placing, Seri
     behind = dict(zip(scores, abs(judged - judged[0]), strict=True))
     # The usual choice stays in view, since it is what a reader measures from.
     usual = next(far for placing, far in behind.items() if placing.known_as == board.usual.label)
-    reach = max(close_up([*behind.values()], metric) or math.inf, usual)
+    pack = close_up([*behind.values()], metric) if metric.scale == "linear" else None
+    reach = max(pack or math.inf, usual)
     shown = {placing: score for placing, score in scores.items() if behind[placing] <= reach}
 
     beside = axes.get_yaxis_transform()

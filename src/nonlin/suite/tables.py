@@ -98,9 +98,12 @@ def part_ranking(board: Board, name: Naming) -> Table:
         ACTIVATION: [name(p.label) for p in placings],
         Column(words.measure(board)): [_score_with_doubt(p) for p in placings],
         Column("Seeds"): [str(len(p.scores) or NOTHING) for p in placings],
-        Column("Tuned to", "text"): [words.tuned(p) for p in placings],
     }
-    note = f"The mean on test data with its 95% interval; {board.metric.better} is better."
+    for setting in board.usual.settings:
+        values = (p.settings.get(setting) for p in placings)
+        cells[Column(wording.setting_title(setting))] = [f"{v:g}" if v else "" for v in values]
+    note = f"The mean on test data with its 95% interval, and the tuned settings."
+    note += f" {board.metric.better.capitalize()} is better."
     return Table.of(board.part.name, board.part.about, note, cells)
 
 
