@@ -102,7 +102,7 @@ def part_ranking(board: Board, name: Naming) -> Table:
     for setting in board.usual.settings:
         values = (p.settings.get(setting) for p in placings)
         cells[Column(wording.setting_title(setting))] = [f"{v:g}" if v else "" for v in values]
-    note = f"The mean on test data with its 95% interval, and the tuned settings."
+    note = "The mean on test data with its 95% interval, and the tuned settings."
     note += f" {board.metric.better.capitalize()} is better."
     return Table.of(board.part.name, board.part.about, note, cells)
 
