@@ -30,22 +30,22 @@ class Part:
 _PARTS = [
     Part(
         name="images",
-        about="Classifying CIFAR-10 with the paper's CNN, in 3 normalised, annealed epochs",
+        about="Classifying CIFAR-10 with the paper's CNN, in 2 normalised, annealed epochs",
         usual="relu",
         settings={
             "data": "cifar10",
             "model": "paper-cnn",
             "recipe": "general",
-            "epochs": 3,
+            "epochs": 2,
             "lr": 3e-3,
         },
         seconds=25,
     ),
     Part(
         name="text",
-        about="Predicting Tiny Shakespeare's characters with a small GPT, in 1,000 steps",
+        about="Predicting Tiny Shakespeare's characters with a small GPT, in 800 steps",
         usual="gelu",
-        settings={"task": "text", "data": "shakespeare", "steps": 1000, "lr": 3e-3},
+        settings={"task": "text", "data": "shakespeare", "steps": 800, "lr": 3e-3},
         seconds=45,
         functions=(*FUNCTIONS, "swiglu"),
     ),
