@@ -1,5 +1,6 @@
 """A user's own training function: alone, and in whole studies."""
 
+import copy
 import math
 import os
 import random
@@ -151,6 +152,23 @@ def test_a_package_that_was_installed_from_a_folder_is_watched(tmp_path, monkeyp
     assert changed(inputs, os.environ) == []
     source.write_text("LOSS = 22")
     assert changed(inputs, os.environ) == [f"file {source}"]
+
+
+@pytest.mark.parametrize("trains_a_copy", [False, True])
+def test_learned_values_are_stored_if_training_reached_them(trains_a_copy):
+    def train(activation):
+        _, layer = activation(), activation()
+        (copy.deepcopy(layer) if trains_a_copy else layer).alpha.data.fill_(2)
+        return 1
+
+    trained = {"activation1": {"alpha": [0.25]}, "activation2": {"alpha": [2]}}
+    assert call(train, activation="prelu").learned == ({} if trains_a_copy else trained)
+
+
+@pytest.mark.parametrize("misuse", [torch.nn.Sequential, {"relu": 1}.__getitem__])
+def test_a_maker_that_is_used_as_a_layer_or_a_name_is_one_clear_message(misuse):
+    with pytest.raises(NonlinError, match=r"write activation\(\)"):
+        call(lambda activation: misuse(activation))
 
 
 def descend(activation, seed, lr=1e-2, steps=20):

@@ -26,12 +26,16 @@ class ActivationMaker:
         self.__wrapped__ = self._factories[-1]
         self._seed, self._activation = seed, activation
         self.gated = gated
-        self.made = 0
+        self.modules: list[nn.Module] = []
 
     @classmethod
     def of(cls, trial: Trial, custom: ActivationLike | None = None) -> "ActivationMaker":
         activation = trial.activation if custom is None else custom
         return cls(activation, trial.seed, first_layers=trial.first_layers, gated=trial.gated)
+
+    @property
+    def made(self) -> int:
+        return len(self.modules)
 
     def __call__(self, channels: int | None = None, channel_dim: int = 1) -> nn.Module:
         if isinstance(channels, Tensor):
@@ -42,7 +46,7 @@ class ActivationMaker:
         make = self._factories[min(self.made, len(self._factories) - 1)]
         with seeded(self._seed, Stream.ACTIVATION_WEIGHTS, self.made):
             module = make(channels, channel_dim)
-        self.made += 1
+        self.modules.append(module)
         setattr(module, _MARK, True)
         return Gated(lambda: module, channel_dim=channel_dim) if self.gated else module
 

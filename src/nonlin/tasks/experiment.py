@@ -12,10 +12,12 @@ import torch
 
 from nonlin.errors import NonlinError, StopStudyError
 from nonlin.models.activations import ActivationMaker
+from nonlin.nn import ActivationModule
 from nonlin.stats import Metric, known_metric
 from nonlin.streams import global_seed
 from nonlin.study import DataSummary, EpochRecord, Outcome, Trial
 from nonlin.usercode.identity import code_identity
+from nonlin.usercode.inputs import files_named_by, watch_named
 from nonlin.usercode.packing import Packed, pack
 from nonlin.usercode.references import check_call, defaults_of, load
 
@@ -73,15 +75,30 @@ class Experiment:
         arguments |= self.arguments
         if "lr" in trial.arguments:  # which tuning may have changed
             arguments["lr"] = trial.arguments["lr"]
+        watch_named(files_named_by(arguments.values()))
         with global_seed(trial.seed, device):
-            returned = function(activation, **arguments)
+            returned = self._call(function, activation, arguments)
         if not activation.made:
             raise StopStudyError(
                 f"{self.name} never uses the activation, so every trial would be the same. Call "
                 "its first argument once for each hidden layer: activation() makes a module."
             )
         activation.check_all_used(self.name)
-        return self._outcome(trial, returned, curve)
+        outcome = self._outcome(trial, returned, curve)
+        if outcome.status != "ok":
+            return outcome
+        return outcome.model_copy(update={"learned": _learned(activation.modules)})
+
+    def _call(self, function: Any, activation: ActivationMaker, arguments: dict[str, Any]) -> Any:
+        try:
+            return function(activation, **arguments)
+        except Exception as error:
+            if ActivationMaker.__name__ not in str(error):
+                raise
+            raise StopStudyError(
+                f"{self.name} uses the activation as a layer or a name, but it is a maker of "
+                "layers: write activation(), with the parentheses, for each hidden layer."
+            ) from None
 
     def _outcome(self, trial: Trial, returned: Any, curve: "_Curve") -> Outcome:
         scores = self.named_scores(
@@ -164,6 +181,18 @@ class _Curve:
             )
             earlier = moment
         return tuple(records)
+
+
+def _learned(modules: list[torch.nn.Module]) -> dict[str, dict[str, list[float]]]:
+    """Each module's final values; none if no value has moved, as when a script trains copies."""
+    learned, moved = {}, False
+    for number, module in enumerate(modules, 1):
+        if isinstance(module, ActivationModule) and module.formula.learned:
+            values = learned[f"activation{number}"] = module.learned_values()
+            moved |= any(
+                not np.allclose(values[one.name], one.initial) for one in module.formula.learned
+            )
+    return learned if moved else {}
 
 
 def _number(value: Any) -> float | None:
