@@ -78,10 +78,10 @@ def mixed_derivatives(f, order):
     return *found, *grad(torch.stack(found).square().sum(), weights)
 
 
-@pytest.mark.parametrize("small", [0, products._SMALL])
+@pytest.mark.parametrize("small", [0, products._SMALL_TENSOR])
 @pytest.mark.parametrize("order", [1, 2, 3])
 def test_every_mixed_derivative_of_several_outputs(order, small, monkeypatch):
-    monkeypatch.setattr(products, "_SMALL", small)
+    monkeypatch.setattr(products, "_SMALL_TENSOR", small)
     ours = mixed_derivatives(nonlin.get("tanh").module(), order)
     assert_close(ours, mixed_derivatives(torch.tanh, order), rtol=1e-12, atol=1e-13)
 
@@ -119,3 +119,13 @@ def test_a_graph_that_is_dropped_frees_its_memory_at_once():
         assert memory() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.filterwarnings("ignore:Using backward")
+def test_the_input_may_be_frozen_between_the_passes():
+    x, weight = torch.ones(9, requires_grad=True), torch.ones(9, requires_grad=True)
+    loss = (nonlin.get("tanh")(x) + 2 * weight).sum()
+    x.requires_grad_(False)
+    loss.backward(create_graph=True)
+    assert x.grad is None
+    assert (weight.grad == 2).all()

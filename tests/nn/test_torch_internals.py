@@ -8,7 +8,7 @@ from layer_checks import assert_near, gradients
 from stock_twins import twins
 from torch.testing import assert_close
 
-from nonlin.nn import adam, torch_internals
+from nonlin.nn import adam, recording, torch_internals
 
 
 class Without:
@@ -86,3 +86,10 @@ def test_the_adam_kernel_declines_what_it_cannot_update(mean):
     assert (weights == 1).all()
     assert adam.try_update(weights, torch.zeros(512, 256), torch.zeros(512, 256), step)
     assert (weights == 0.5).all()
+
+
+def test_no_operation_is_recorded_without_schemas(monkeypatch):
+    remove(monkeypatch, "torch.ops.aten.add.Tensor._schema")
+    x = torch.zeros(3)
+    recording.record(lambda: x.add_(1))()
+    assert (x == 1).all()

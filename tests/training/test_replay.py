@@ -1,11 +1,14 @@
 """A replayed step gives, bit for bit, what the step as written gives."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 from simulated_card import CASES, parts_of
 from torch import nn
 from trials import few_digits, run
 
+import nonlin
 from nonlin.nn import recording
 from nonlin.nn.layers import Dropout, Linear
 from nonlin.study import Recipe
@@ -91,3 +94,26 @@ def test_large_work_is_done_but_not_recorded(monkeypatch):
     x = torch.ones(1000)
     assert recording.record(lambda: x.copy_(x * 2 + 1)) is None
     assert (x == 3).all()
+
+
+def test_the_vision_transformer_is_replayed_with_smoothed_labels(written):
+    recipe = Recipe(steps=8, batch_size=8, label_smoothing=0.1)
+    run("relu", "vit(depth=1, width=8, heads=2)", recipe)
+    assert len(written) == 4
+
+
+@pytest.mark.parametrize("select", [lambda x: x[x > 0], lambda x: x.masked_select(x > 0)])
+def test_work_whose_shapes_depend_on_values_is_not_recorded(select):
+    x, total = torch.tensor([-1.0, 2.0]), torch.zeros(())
+    assert recording.record(lambda: total.add_(select(x).sum())) is None
+    assert total == 2
+
+
+def test_a_recording_leaves_out_the_kernels_of_other_threads():
+    mish, x = nonlin.get("mish"), torch.ones(100)
+    with ThreadPoolExecutor(1) as other:
+        results = []
+        repeat = recording.record(lambda: results.append(other.submit(mish, x).result()))
+    results[0].zero_()
+    repeat()
+    assert not results[0].any()

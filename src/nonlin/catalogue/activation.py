@@ -178,12 +178,12 @@ class Activation:
 
         A module starts at any `learned` values, as a trained one's `learned_values()` gives them.
         """
-        from nonlin.catalogue import standalone
+        from nonlin.catalogue import standalone, standalone_module
 
         name = self.name or "activation"
         if target == "module":
             title, summary = name.title().replace("_", ""), to_text(self.equation.written_out.tree)
-            return standalone.module_code(
+            return standalone_module.module_code(
                 self.formula, title, f"f(x) = {summary}", learned or {}, self.random_slopes
             )
         if target not in ("numpy", "torch"):

@@ -64,9 +64,8 @@ def _on_array(formula: Formula, x: NDArray[Any], order: int) -> NDArray[Any]:
             values = x.astype(np.float64, copy=False).ravel().tolist()
             result = np.fromiter(map(function, values), np.float64, x.size).reshape(x.shape)
         else:
-            working = x.astype(
-                np.float64, copy=False
-            )  # NumPy's float32 functions err by 2 to 4 ULP
+            # NumPy's float32 functions err by 2 to 4 ULP.
+            working = x.astype(np.float64, copy=False)
             result = np.asarray(formula.functions("numpy", dtype)[order](working))
         return result.astype(result_type, copy=result is x)
 

@@ -1,4 +1,4 @@
-"""The ready-made learnable functions: their formulas, and the values that start them as another."""
+"""The ready-made learnable functions: their formulas, and initial values fitted to a `start`."""
 
 from functools import reduce
 from typing import TypeAlias
@@ -13,7 +13,7 @@ Array: TypeAlias = NDArray[np.float64]
 Shape: TypeAlias = tuple[str, dict[str, float]]  # a formula, and its parameters' initial values
 
 _FAR = 1e4  # where the square of the denominator still fits in float32
-# None is zero, where the absolute value would pass no gradient.
+# First guesses for the fit. None is all zeros, where the absolute value passes no gradient.
 _FIRST_DENOMINATORS = np.array([[0, 4, 0, 0], [0, 4, 0, 16], [4, 0, 16, 0], [-1, 0.5, 0, 0]])
 
 

@@ -160,7 +160,7 @@ def _capped(cap: Node, op: str, *args: Node) -> Node:
 
 
 class _LogSumExp(Widening):
-    """Scales for exponentials only. It is shorter, and none of its choices changes a slope."""
+    """Only exponentials get a scale. The tree is shorter, and no branch in it changes a slope."""
 
     def _moderated(self, value: Scaled) -> Scaled:
         return value

@@ -111,9 +111,9 @@ class Writer:
         self._target, self._dtype = target, dtype
         self._lift = Lifter()
         self.numbers = self._lift.numbers
-        """What `lanes.number` stands for. Source for the other targets holds its own numbers."""
+        """The numbers that "lanes" source refers to by position. Other targets write theirs out."""
         self.rescues: list[Node] = []
-        """For "lanes", whose `redo` takes a position in this list and not a function."""
+        """The rescues that "lanes" source refers to by position. Other targets get functions."""
         self._positions: dict[Node, int] = {}
         self.identifiers = {"x": "x"}
         for name in learned:
@@ -132,7 +132,7 @@ class Writer:
         inputs, definitions = ", ".join(self.identifiers.values()), []
         for (index, rescue), is_needed in zip(rescues.items(), codes[len(results) :], strict=True):
             if self._target == "lanes":
-                slower = str(self._position(rescue.tree))
+                slower = str(self._rescue_position(rescue.tree))
             else:
                 definitions.append(self.function(slower := f"_{name}_{index}", rescue.tree))
             rare = ", is_rare=True" * (rescue.is_rare and self._target == "torch")
@@ -165,7 +165,7 @@ class Writer:
             written[node] = code
         return lines, [written[result].text for result in results]
 
-    def _position(self, rescue: Node) -> int:
+    def _rescue_position(self, rescue: Node) -> int:
         if rescue not in self._positions:
             self._positions[rescue] = len(self.rescues)
             self.rescues.append(substitute(rescue, {}, self._lowered))

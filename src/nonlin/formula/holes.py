@@ -63,7 +63,7 @@ def may_have_holes(tree: Node) -> bool:
 
 def _is_harmless(node: Node) -> bool:
     last = node.args[-1]
-    if node.op == "pow" and last.is_number and last.value >= 0 and last.value.is_integer():
+    if node.op == "pow" and last.is_whole_number:
         return True
     return not (last.varies if node.op == "div" else node.varies)
 
@@ -157,9 +157,8 @@ class _Approach:
         if len(parts) == len(node.args):
             yield FOLD.build(node.op, *parts)
         for name, power in product(sorted(symbols_in(node) - {"x"}), range(-4, 5)):
-            if value := self._trials[0][
-                name
-            ]:  # a power of one parameter reads better than a series
+            # A power of one parameter reads better than a series.
+            if value := self._trials[0][name]:
                 factor = number(float(f"{limits[0] / value**power:.15g}"))
                 yield FOLD.build("mul", factor, FOLD.build("pow", symbol(name), number(power)))
         terms = (constant_term(node, self._point, length, self._is_zero) for length in (3, 6, 9))

@@ -32,10 +32,10 @@ def _spelled_out(root: Node) -> Node:
 
 def to_latex(root: Node, simplify: bool = False) -> str:
     root = as_in_a_textbook(root) if simplify else _spelled_out(root)
-    set_: dict[Node, Printed] = {}
+    done: dict[Node, Printed] = {}
     for node in walk(root):
-        set_[node] = _typeset(node, set_)
-    return set_[root].text
+        done[node] = _typeset(node, done)
+    return done[root].text
 
 
 def symbol_latex(name: str) -> str:
@@ -50,15 +50,15 @@ def _in_textbook_form(op: str, *args: Node) -> Node:
     return instantiate(shown, args, _AS_PRINTED.build) if shown else _AS_PRINTED.build(op, *args)
 
 
-def _typeset(node: Node, set_: dict[Node, Printed]) -> Printed:
-    args = [set_[arg] for arg in node.args]
+def _typeset(node: Node, done: dict[Node, Printed]) -> Printed:
+    args = [done[arg] for arg in node.args]
     match node.op:
         case "number":
             return _number(node.value)
         case "symbol":
             return Printed(symbol_latex(node.name))
         case "where":
-            return _cases(node, set_)
+            return _cases(node, done)
         case "neg":
             return Printed(f"-{_at_least(args[0], Binding.PRODUCT)}", Binding.SIGN)
         case "mul":
@@ -78,7 +78,7 @@ def _typeset(node: Node, set_: dict[Node, Printed]) -> Printed:
         case "exp" if node.size <= 8:
             return Printed(f"e^{{{args[0].text}}}", Binding.POWER)
         case "and" if node.args[0].args[1] is node.args[1].args[0] and _is_chain(node):
-            tail = args[1].text.removeprefix(set_[node.args[1].args[0]].text)
+            tail = args[1].text.removeprefix(done[node.args[1].args[0]].text)
             return Printed(args[0].text + tail, Binding.COMPARISON)
     operator = OPERATORS[node.op]
     if operator.infix:
@@ -115,19 +115,19 @@ def _product(left: Printed, right: Printed) -> Printed:
     return Printed(first + (r" \cdot " if runs_together else r"\,") + second, Binding.PRODUCT)
 
 
-def _cases(node: Node, set_: dict[Node, Printed]) -> Printed:
+def _cases(node: Node, done: dict[Node, Printed]) -> Printed:
     rows: list[str] = []
     bounds: dict[tuple[Node, bool], Node] = {}  # the last condition on each side of a quantity
     while node.op == "where":
         condition, value, node = node.args
-        text = set_[condition].text
+        text = done[condition].text
         if condition.op in _OPPOSITES and not condition.args[1].varies:
             side = condition.args[0], condition.op in ("lt", "le")
             if earlier := bounds.get(side):  # x < 1 after x < 0 is shown as 0 ≤ x < 1
-                text = f"{set_[earlier.args[1]].text} {_OPPOSITES[earlier.op]} {text}"
+                text = f"{done[earlier.args[1]].text} {_OPPOSITES[earlier.op]} {text}"
             bounds[side] = condition
-        rows.append(rf"{set_[value].text} & \text{{if }} {text}")
-    rows.append(rf"{set_[node].text} & \text{{otherwise}}")
+        rows.append(rf"{done[value].text} & \text{{if }} {text}")
+    rows.append(rf"{done[node].text} & \text{{otherwise}}")
     return Printed(r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}", Binding.CHOICE)
 
 

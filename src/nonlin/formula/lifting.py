@@ -10,7 +10,8 @@ from nonlin.formula.tree import Node, apply, number, symbol, walk
 def with_signs_in_numbers(roots: Sequence[Node]) -> list[Node]:
     """Write u − 2 as u + (−2), and u − 2v as u + (−2)v, so that a sign does not change the form.
 
-    A product that is used again is left alone: a sum would fuse it, and it would no longer cancel.
+    A product with other uses is left alone. Fused into the sum, it would skip a rounding that
+    they have, and no longer cancel with them.
     """
     uses = Counter(arg for node in walk(*roots) for arg in node.args)
     new: dict[Node, Node] = {}

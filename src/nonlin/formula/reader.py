@@ -266,7 +266,9 @@ class _Reader(Scope):
         if args[0].is_number and callee.defaults:
             raise name.error(f"Inside a formula, write {name.text}(x, ...) or name the parameter")
         named = {callee.parameter_named(key): node for key, node in keywords.items()}
-        return self._inlined(name, callee, args[0], bind(name, [*callee.defaults], args[1:], named))
+        return self._expand_call(
+            name, callee, args[0], bind(name, [*callee.defaults], args[1:], named)
+        )
 
     def _clip(self, name: Token, args: Sequence[Node], keywords: Mapping[str, Node]) -> Node:
         keywords = {key.removeprefix("a_"): node for key, node in keywords.items()}
@@ -276,7 +278,7 @@ class _Reader(Scope):
         low, high = given.get("min", number(-math.inf)), given.get("max", number(math.inf))
         return arithmetic("clip", given["x"], low, high)
 
-    def _inlined(
+    def _expand_call(
         self, name: Token, callee: Callee, subject: Node, args: Mapping[str, Node]
     ) -> Node:
         """Write out a callee's formula in place of the call."""

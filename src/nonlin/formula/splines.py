@@ -11,7 +11,7 @@ from functools import partial, reduce
 from itertools import pairwise
 
 from nonlin.errors import NonlinError
-from nonlin.formula.tree import ONE, ZERO, Node, apply, number
+from nonlin.formula.tree import ONE, ZERO, Node, apply, number, select
 
 DEGREES = {"linear_bspline": 1, "cubic_bspline": 3}
 
@@ -66,14 +66,14 @@ class _Piece:
             )
         end = number(pieces)
         self._is_below = apply("lt", t, ZERO)
-        offset = _where(self._is_below, ZERO, t)
-        offset = _where(apply("gt", offset, end), end, offset)
+        offset = select(self._is_below, ZERO, t)
+        offset = select(apply("gt", offset, end), end, offset)
         self._excess = apply("sub", t, offset)
         self._steps: list[tuple[int, Node]] = []  # how far each step moves, and whether it does
         for power in reversed(range((pieces - 1).bit_length())):
             step = number(2**power)
             moves = apply("gt", offset, step)
-            offset = _where(moves, apply("sub", offset, step), offset)
+            offset = select(moves, apply("sub", offset, step), offset)
             self._steps.append((2**power, moves))
         self._offset = offset
 
@@ -81,7 +81,7 @@ class _Piece:
         window = list(coefficients)
         for step, moves in self._steps:
             kept = window[: step + self._degree]
-            window = list(map(partial(_where, moves), window[step:], kept))
+            window = list(map(partial(select, moves), window[step:], kept))
             window += kept[len(window) :]  # what a move would take from past the end is not used
         for _ in range(order):
             window = [apply("sub", right, left) for left, right in pairwise(window)]
@@ -89,16 +89,16 @@ class _Piece:
         if order:
             return self._straightened(inside, order)
         left, right = (_dot(weights, coefficients) for weights in self._end_slopes())
-        slope = _where(self._is_below, left, right)
+        slope = select(self._is_below, left, right)
         tangent = apply("add", inside, apply("mul", slope, self._excess))
-        return _where(apply("eq", slope, ZERO), inside, tangent)  # a flat end stays flat at ∞
+        return select(apply("eq", slope, ZERO), inside, tangent)  # a flat end stays flat at ∞
 
     def basis(self, order: int) -> list[Node]:
         """The derivative with respect to each coefficient."""
         weights = self._weights(order)
         for step, moves in reversed(self._steps):
             gap = [ZERO] * step
-            weights = list(map(partial(_where, moves), gap + weights, weights + gap))
+            weights = list(map(partial(select, moves), gap + weights, weights + gap))
         weights = weights[: self._count]
         if order:
             return weights
@@ -132,11 +132,7 @@ class _Piece:
     def _straightened(self, derivative: Node, order: int) -> Node:
         if order < 2:
             return derivative
-        return _where(apply("gt", apply("abs", self._excess), ZERO), ZERO, derivative)
-
-
-def _where(condition: Node, yes: Node, no: Node) -> Node:
-    return yes if yes is no else apply("where", condition, yes, no)
+        return select(apply("gt", apply("abs", self._excess), ZERO), ZERO, derivative)
 
 
 def _dot(lefts: Sequence[Node], rights: Sequence[Node]) -> Node:

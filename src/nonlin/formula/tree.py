@@ -25,6 +25,10 @@ class Node:
         return self.op == "number"
 
     @property
+    def is_whole_number(self) -> bool:
+        return self.is_number and self.value >= 0 and self.value.is_integer()
+
+    @property
     def is_condition(self) -> bool:
         return self.op in (*COMPARISONS, "and", "or")
 
@@ -52,6 +56,11 @@ def apply(op: str, *args: Node) -> Node:
     if op == "neg" and args[0].is_number:
         return number(-args[0].value)
     return _intern(op, args)
+
+
+def select(condition: Node, yes: Node, no: Node) -> Node:
+    """A "where" node, unless both sides are the same."""
+    return yes if yes is no else apply("where", condition, yes, no)
 
 
 X, ZERO, ONE = symbol("x"), number(0), number(1)

@@ -12,7 +12,18 @@ from nonlin.formula.calculus import differentiate
 from nonlin.formula.evaluation import evaluate
 from nonlin.formula.grammar import filled, template
 from nonlin.formula.operators import OPERATORS
-from nonlin.formula.tree import COMPARISONS, ONE, ZERO, Node, X, apply, fold, number, substitute
+from nonlin.formula.tree import (
+    COMPARISONS,
+    ONE,
+    ZERO,
+    Node,
+    X,
+    apply,
+    fold,
+    number,
+    select,
+    substitute,
+)
 
 _MODERATE = 1e4  # a factor up to this size can stay in a mantissa
 _HIGHEST_POWER = 4  # of a mantissa; a higher one might overflow
@@ -85,7 +96,7 @@ class Widening:
                 return Scaled(filled("log(m) + s", m=first.mantissa, s=first.scale))
             case "where":
                 parts = zip(*map(self._moderated, args[1:]), strict=True)
-                return Scaled(*(_choice(first.mantissa, *pair) for pair in parts))
+                return Scaled(*(select(first.mantissa, *pair) for pair in parts))
             case _ if op in COMPARISONS:
                 return Scaled(self._comparison(op, first, last))
         return self._near_zero(op, first, self._plainly(op, args))
@@ -172,10 +183,10 @@ class Widening:
             return Scaled(apply("add", left.mantissa, right.mantissa), left.scale)
         s, t = _scale_beside(left, right.scale), _scale_beside(right, left.scale)
         first = apply("ge", s, t)
-        ratio = apply("exp", _choice(first, self._gap(t, s), self._gap(s, t)))
+        ratio = apply("exp", select(first, self._gap(t, s), self._gap(s, t)))
         m, n = left.mantissa, right.mantissa
-        total = _choice(first, _plus_product(m, n, ratio), _plus_product(n, m, ratio))
-        return Scaled(total, _choice(first, s, t))
+        total = select(first, _plus_product(m, n, ratio), _plus_product(n, m, ratio))
+        return Scaled(total, select(first, s, t))
 
     def _gap(self, scale: Node, other: Node) -> Node:
         if other is ZERO or scale is ZERO:
@@ -191,7 +202,7 @@ class Widening:
 
 
 def _scale_beside(value: Scaled, other: Node) -> Node:
-    """The scale, unless it is a zero's and so far above the other that it would drown it."""
+    """The value's scale, or `other` if the value is zero and its scale would swamp the other."""
     if value.mantissa.is_number and value.mantissa.value:
         return value.scale
     return filled("t if m == 0 and s > t + 30 else s", m=value.mantissa, s=value.scale, t=other)
@@ -199,7 +210,3 @@ def _scale_beside(value: Scaled, other: Node) -> Node:
 
 def _plus_product(term: Node, factor: Node, ratio: Node) -> Node:
     return apply("add", term, ratio if factor is ONE else apply("mul", factor, ratio))
-
-
-def _choice(condition: Node, yes: Node, no: Node) -> Node:
-    return yes if yes is no else apply("where", condition, yes, no)

@@ -39,7 +39,7 @@ class Needs:
 
     def address(self, buffer: Buffer, size: int, dtype: str, copies: list[Buffer]) -> int:
         """Where the `size` elements start. A copy that must outlive the call joins `copies`."""
-        if (  # first the usual case, in as few calls as can be
+        if (  # the usual case first: a contiguous tensor of the right dtype
             _DTYPE_NAMES.get(getattr(buffer, "dtype", None)) == dtype
             and self.order != "channels_last"
             and buffer.is_cpu

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import repeat
@@ -18,7 +19,7 @@ from nonlin.kernels.vector.memory import Pointer
 
 MOST_LOADED = 256
 
-_report: "Callable[[KernelCall], None] | None" = None
+_report: "ContextVar[Callable[[KernelCall], None] | None]" = ContextVar("report", default=None)
 
 
 @dataclass(frozen=True)
@@ -45,24 +46,24 @@ class KernelCall(NamedTuple):
     integers: tuple[int, ...]
 
     def bind(self) -> Callable[[], None]:
-        """Return what makes the call again, on the memory that its tensors have now."""
+        """Return a function that repeats the call, on the memory that its tensors have now."""
         addresses = [
             buffer.data_ptr() if hasattr(buffer, "data_ptr") else address
             for buffer, address in zip(self.buffers, self.addresses, strict=True)
         ]
         again = partial(run, self.function, new_job(self.parts, [*addresses, *self.integers]), True)
-        vars(again)["owner"] = self.buffers
+        vars(again)["owner"] = self.buffers  # The job holds only their addresses.
         return again
 
 
 @contextmanager
 def calls_reported_to(report: Callable[[KernelCall], None]) -> Iterator[None]:
-    global _report
-    _report = report
+    """Pass each kernel call that this thread makes in the block to `report`, once it has run."""
+    token = _report.set(report)
     try:
         yield
     finally:
-        _report = None
+        _report.reset(token)
 
 
 class Kernel:
@@ -94,7 +95,7 @@ class Kernel:
     def _caller(self, names: list[str]) -> Any:
         """A function that checks the buffers and runs the kernel.
 
-        It is written out once, so that a call pays nothing to bind names, read shapes or loop.
+        Its source is generated once, so that no call has to bind names or parse shapes.
         """
         checks = [
             f"_needs[{number}].address({name}, _size, _dtypes[{number}], _copies)"
@@ -147,8 +148,8 @@ def _launch(
     """`words` are the buffers' addresses, then the integers."""
     for_torch = parts > 1 and any(map(hasattr, buffers, repeat("data_ptr")))
     run(function, new_job(parts, words), for_torch)
-    if _report:
+    if report := _report.get():
         addresses, integers = words[: len(buffers)], tuple(words[len(buffers) :])
         copied = {copy.data_ptr(): copy for copy in copies}
         used = [copied.get(*pair) for pair in zip(addresses, buffers, strict=True)]
-        _report(KernelCall(function, parts, used, addresses, integers))
+        report(KernelCall(function, parts, used, addresses, integers))

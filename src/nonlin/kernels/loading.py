@@ -56,7 +56,7 @@ def _subnormals_kept() -> Iterator[None]:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """The instructions would grow old, and set off a search of all that PyTorch has imported."""
+    """Compiling makes so many objects that it would set off a slow, full garbage collection."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -47,7 +47,7 @@ def load(
         if address := engine.get_global_value_address(name):
             ctypes.memmove(address, value.tobytes(), value.nbytes)
     function = ctypes.CFUNCTYPE(None, ctypes.c_int64)(engine.get_function_address(_NAME))
-    vars(function)["owner"] = engine, object_file, targets
+    vars(function)["owner"] = engine, object_file, targets  # keeps them alive
     return function
 
 

@@ -1,11 +1,12 @@
 """What several architectures share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 from torch import Tensor, nn
 
 from nonlin.errors import NonlinError
+from nonlin.nn.torch_internals import is_convolution
 
 MOST_WEIGHTS = 1_000_000_000
 
@@ -25,13 +26,13 @@ class AveragePixels(nn.Module):
         return x.mean((2, 3))
 
 
-def weighted_layers(network: nn.Module) -> list[nn.Linear | nn.modules.conv._ConvNd]:
-    kinds = (nn.Linear, nn.modules.conv._ConvNd)
-    return [layer for layer in network.modules() if isinstance(layer, kinds)]
+def weighted_layers(network: nn.Module) -> list[Any]:
+    """The dense layers and convolutions."""
+    return [one for one in network.modules() if isinstance(one, nn.Linear) or is_convolution(one)]
 
 
 def with_glorot_weights(network: nn.Module) -> nn.Module:
-    """Give the network Keras's initial weights, which favour no activation as He's favour ReLU."""
+    """Give the network Keras's initial weights. He's would favour ReLU."""
     for layer in weighted_layers(network):
         nn.init.xavier_uniform_(layer.weight)
         if layer.bias is not None:

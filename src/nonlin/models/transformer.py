@@ -7,7 +7,7 @@ from nonlin.models.parts import is_gated
 from nonlin.models.spec import MakeActivation
 from nonlin.nn.layers import LayerNorm, Linear
 from nonlin.nn.layers.attention import attend
-from nonlin.nn.layers.sequential import in_turn
+from nonlin.nn.layers.sequential import run_layers
 
 
 class Attention(nn.Module):
@@ -49,5 +49,5 @@ class TransformerBlock(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         attended: Tensor = self.attention(self.norm1(x))
         x = x + attended
-        added = in_turn((self.expand, self.activation, self.contract), self.norm2(x))
+        added = run_layers((self.expand, self.activation, self.contract), self.norm2(x))
         return x + added

@@ -22,7 +22,7 @@ def try_update(weights: Tensor, mean: Tensor, square: Tensor, step: Tensor) -> b
     tensors = (weights, weights.grad, mean, square)
     if not uses_float32_kernels(*tensors, step):
         return False
-    # The moments were made without gaps, and so what is laid out as they are has none.
+    # The moments are dense, so any tensor with their shape and strides is dense too.
     if len({(tensor.shape, tensor.stride()) for tensor in tensors}) > 1:
         return False
     adam.update(*tensors, weights.numel(), step)

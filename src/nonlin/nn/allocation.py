@@ -13,8 +13,8 @@ _HUGE_PAGE = 1 << 21
 if sys.platform == "linux":
     _madvise = ctypes.CDLL(None).madvise
     _madvise.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
-    # glibc returns freed memory to the system, to fault it in again at the next call, until it has
-    # seen a block this large freed. These pages are never touched.
+    # glibc hands large blocks back to the system, and so faults them in again at every call.
+    # Freeing one of this size raises its threshold for that. These pages are never touched.
     np.empty(31 << 20, np.uint8)
 
 

@@ -14,8 +14,10 @@ from nonlin.formula import Formula
 from nonlin.kernels.activation import elementwise
 from nonlin.nn import derived
 from nonlin.nn.allocation import empty_like, laid_out, laid_out_gradient
-from nonlin.nn.products import DTYPES, record_products, slope_in_this_pass, suit_kernels
+from nonlin.nn.products import DTYPES, pair_suits_kernels, record_products, slope_in_this_pass
 from nonlin.nn.torch_internals import quick_apply
+
+_MOST_NODES = 8
 
 
 def value(formula: Formula, x: Tensor) -> Tensor:
@@ -33,7 +35,7 @@ def _computed(formula: Formula, x: Tensor) -> Tensor:
 
 
 def _gradient(formula: Formula, x: Tensor, upstream: Tensor) -> Tensor:
-    if not suit_kernels(x, upstream):
+    if not pair_suits_kernels(x, upstream):
         return derived.gradients(formula, x.to(upstream), None, 0, upstream)[0]
     out, uniform = empty_like(x), False
     if not (x.is_contiguous() and upstream.is_contiguous()):
@@ -44,6 +46,11 @@ def _gradient(formula: Formula, x: Tensor, upstream: Tensor) -> Tensor:
 
 
 class _Value(torch.autograd.Function):
+    """A backward pass that builds a graph leaves f′ for later passes to reuse.
+
+    `ctx.slope` has its values, and `ctx.nodes` the latest nodes that can differentiate it.
+    """
+
     @staticmethod
     def forward(ctx: Any, formula: Formula, x: Tensor) -> Tensor:
         ctx.formula, ctx.slope, ctx.nodes = formula, None, ()
@@ -63,11 +70,13 @@ class _Value(torch.autograd.Function):
             if (slope := slope_in_this_pass(node())) is not None:
                 return None, slope * upstream
         (x,) = ctx.saved_tensors
-        if not suit_kernels(x, upstream):
+        if not pair_suits_kernels(x, upstream):
             return None, _gradient(ctx.formula, x, upstream)
         gradient, slope, _ = record_products(ctx.formula, x, upstream)
-        # A node leads back to this one, through the later layers, so it is not held.
-        ctx.slope, ctx.nodes = slope.detach(), (weakref.ref(slope.grad_fn), *ctx.nodes[:7])
+        ctx.slope = slope.detach()
+        if slope.grad_fn is not None:  # It has none if x was frozen after the forward pass.
+            # Weakly, since that node leads back to this one through the later layers.
+            ctx.nodes = weakref.ref(slope.grad_fn), *ctx.nodes[: _MOST_NODES - 1]
         return None, gradient
 
 

@@ -22,12 +22,13 @@ DTYPES = {torch.float32: "float32", torch.float64: "float64"}
 Products: TypeAlias = tuple[Tensor, Tensor, Tensor]
 """g·f′, f′ and g·f″."""
 
-# A small tensor gets f″ and g·f‴ before they are asked for, to save a call, if f′ is short.
-_SMALL, _SHORT = 1 << 17, 300
+# Within both limits, f″ and g·f‴ are computed before they are asked for, which saves a call.
+_SMALL_TENSOR = 1 << 17  # elements
+_SHORT_SLOPE = 300  # operations and operands in f′
 
 
-def suit_kernels(x: Tensor, g: Tensor) -> bool:
-    """A hook may have changed a saved tensor's dtype or shape."""
+def pair_suits_kernels(x: Tensor, g: Tensor) -> bool:
+    """Whether one kernel can take both. A hook may have changed a saved tensor's dtype or shape."""
     return uses_kernels(x, g) and x.dtype is g.dtype and x.dtype in DTYPES and x.shape == g.shape
 
 
@@ -37,9 +38,9 @@ def slope_in_this_pass(node: Any) -> Tensor | None:
 
 
 def _slope_of(node: Any) -> Tensor | None:
-    """None if a backward pass has freed it."""
+    """The f′ that a node of `_Products` saved. None if there is no node, or it was freed."""
     try:
-        slope: Tensor = node.saved_tensors[0]
+        slope: Tensor | None = node and node.saved_tensors[0]
     except RuntimeError:
         return None
     return slope
@@ -49,7 +50,7 @@ class _Products(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, formula: Formula, x: Tensor, g: Tensor) -> Products:
         ctx.derivative, ctx.next_two = formula.derivative(), None
-        looks_ahead = x.numel() <= _SMALL and ctx.derivative.stable.size <= _SHORT
+        looks_ahead = x.numel() <= _SMALL_TENSOR and ctx.derivative.stable.size <= _SHORT_SLOPE
         outs = [empty_like(x) for _ in range(5 if looks_ahead else 3)]
         dense = laid_out(x, outs[0], outs[0]), laid_out(g, outs[1], outs[1])
         elementwise.products(formula, DTYPES[x.dtype], *dense, outs, x.numel())
@@ -63,8 +64,8 @@ class _Products(torch.autograd.Function):
             return torch.compiler.disable(_Products.backward)(ctx, *upstream)  # type: ignore[no-untyped-call, no-any-return]
         first, times_second, x, g, *ahead = ctx.saved_tensors
         for_times_first, for_first, for_times_second = upstream
-        for_x = _added(None, times_second, for_times_first)
-        for_g = _added(None, first, for_times_first) if ctx.needs_input_grad[2] else None
+        for_x = _plus_product(None, times_second, for_times_first)
+        for_g = _plus_product(None, first, for_times_first) if ctx.needs_input_grad[2] else None
         if for_first is None and for_times_second is None:
             return None, for_x, for_g
         if torch.is_grad_enabled() or not ahead:
@@ -72,14 +73,16 @@ class _Products(torch.autograd.Function):
         if not torch.is_grad_enabled():  # as a rule the last pass, so let the memory go
             ctx.next_two = None
         second, times_third = ahead
-        for_x = _added(_added(for_x, second, for_first), times_third, for_times_second)
+        for_x = _plus_product(
+            _plus_product(for_x, second, for_first), times_third, for_times_second
+        )
         if ctx.needs_input_grad[2]:
-            for_g = _added(for_g, second, for_times_second)
+            for_g = _plus_product(for_g, second, for_times_second)
         return None, for_x, for_g
 
 
 record_products: Callable[[Formula, Tensor, Tensor], Products] = quick_apply(_Products)
-"""For tensors that `suit_kernels`."""
+"""For tensors that have passed `pair_suits_kernels`."""
 
 
 def _next_two(ctx: Any, x: Tensor, g: Tensor) -> Sequence[Tensor]:
@@ -87,14 +90,14 @@ def _next_two(ctx: Any, x: Tensor, g: Tensor) -> Sequence[Tensor]:
     kept: Sequence[Tensor] | None = ctx.next_two
     if kept and (not torch.is_grad_enabled() or _slope_of(kept[0].grad_fn) is not None):
         return kept
-    if suit_kernels(x, g):
+    if pair_suits_kernels(x, g):
         ctx.next_two = kept = record_products(ctx.derivative, x, g)[1:]
         return kept
     second = ctx.derivative.derivative()
     return [derived.value(second, x, None, 0), g * derived.value(second.derivative(), x, None, 0)]
 
 
-def _added(total: Tensor | None, factor: Tensor, gradient: Tensor | None) -> Tensor | None:
+def _plus_product(total: Tensor | None, factor: Tensor, gradient: Tensor | None) -> Tensor | None:
     """total + factor·gradient, where None is zero. `total` is not used again."""
     if gradient is None:
         return total

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from torch import Tensor, UntypedStorage
+from torch import Tag, Tensor, UntypedStorage
 
 from nonlin.kernels.jit import KernelCall, calls_reported_to
 from nonlin.nn.torch_internals import Operator, operations_reported_to, out_variant, writes_in_place
@@ -20,14 +20,18 @@ _COPIES = ("clone", "_to_copy")
 Action = Callable[[], object]
 
 
-class _Entry(NamedTuple):
+class _RecordedCall(NamedTuple):
     tensors: list[Tensor]
-    """Views of the recording's own, which it may move to other memory."""
+    """Views that only the recording holds, so that it may point them at other memory."""
     bind: Callable[[], Action]
 
 
-def record(function: Callable[[], None]) -> Action | None:
-    """Run the function. Return what repeats it, or None if it is too large or reads a result."""
+def record(function: Action) -> Action | None:
+    """Run the function, and return another that repeats it.
+
+    Return None if it takes too much memory, reads a result into Python, or makes a tensor whose
+    shape may depend on values. Resizing that would free memory whose address a kernel holds.
+    """
     recorder = _Recorder()
     with operations_reported_to(recorder.add_operation), calls_reported_to(recorder.add_kernel):
         function()
@@ -45,7 +49,7 @@ def record(function: Callable[[], None]) -> Action | None:
 
 class _Recorder:
     def __init__(self) -> None:
-        self.entries: list[_Entry] = []
+        self.entries: list[_RecordedCall] = []
         self.allocated: dict[int, UntypedStorage] = {}
         self.gave_up = False
         self._bytes = 0
@@ -54,12 +58,13 @@ class _Recorder:
         self, operator: Operator, arguments: Sequence[Any], options: dict[str, Any], result: Any
     ) -> None:
         results = list(result) if isinstance(result, tuple | list) else [result]
-        if self._bytes > _MOST_BYTES or not all(isinstance(one, Tensor | None) for one in results):
+        reads_result = not all(isinstance(one, Tensor | None) for one in results)
+        if self._bytes > _MOST_BYTES or reads_result or Tag.dynamic_output_shape in operator.tags:
             self._give_up()
         if self.gave_up:
             return
-        arguments, results = _viewed(arguments), _viewed(results)
-        options = {name: _viewed(value) for name, value in options.items()}
+        arguments, results = _own_views(arguments), _own_views(results)
+        options = {name: _own_views(value) for name, value in options.items()}
         inputs, outputs = list(_tensors([arguments, *options.values()])), list(_tensors(results))
         new = {_address(one): one.untyped_storage() for one in outputs}
         for one in inputs:
@@ -67,20 +72,22 @@ class _Recorder:
         self.allocated |= new
         self._bytes += sum(storage.nbytes() for storage in new.values())
 
-        call = partial(operator, *arguments, **options)
+        call: Action = partial(operator, *arguments, **options)
         name = operator.overloadpacket.__name__
         if new and name in _COPIES:
             call = partial(outputs[0].copy_, inputs[0])
         elif new and name not in _ALLOCATIONS:
-            call = _writing_to(results, call)
+            call = _writing_to(results, partial(operator, *arguments, **options))
         elif new or not writes_in_place(operator):
-            return  # It only gave memory, or a view of some.
-        self.entries.append(_Entry([*inputs, *outputs], lambda: call))
+            return  # An allocation or a view, which leaves nothing to repeat.
+        self.entries.append(_RecordedCall([*inputs, *outputs], lambda: call))
 
     def add_kernel(self, call: KernelCall) -> None:
         if not self.gave_up:
-            buffers = _viewed(call.buffers)
-            self.entries.append(_Entry([*_tensors(buffers)], call._replace(buffers=buffers).bind))
+            buffers = _own_views(call.buffers)
+            self.entries.append(
+                _RecordedCall([*_tensors(buffers)], call._replace(buffers=buffers).bind)
+            )
 
     def _give_up(self) -> None:
         self.gave_up, self.entries, self.allocated = True, [], {}
@@ -88,8 +95,8 @@ class _Recorder:
 
 def _writing_to(results: list[Tensor | None], call: partial[Any]) -> Action:
     """The call, with its results put where they were recorded."""
-    variant = out_variant(call.func)  # type: ignore[arg-type]
-    # Losses enlarge the tensor that they are given for their one number, to work in it.
+    variant = out_variant(call.func)
+    # Not for a scalar: a loss would resize it, to use it as working memory.
     if variant and all(result is not None and result.ndim for result in results):
         operator, names = variant
         outs = dict(zip(names, results, strict=True))
@@ -104,8 +111,8 @@ def _writing_to(results: list[Tensor | None], call: partial[Any]) -> Action:
     return call_and_copy
 
 
-def _share_memory(entries: list[_Entry], allocated: dict[int, UntypedStorage]) -> None:
-    """Let tensors that are never needed at once use the same memory, which so stays in cache."""
+def _share_memory(entries: list[_RecordedCall], allocated: dict[int, UntypedStorage]) -> None:
+    """Let tensors that are never needed at once use the same memory, which then stays cached."""
     uses = [[(t, _address(t)) for t in e.tensors if _address(t) in allocated] for e in entries]
     last_use = {address: turn for turn, used in enumerate(uses) for _, address in used}
     homes: dict[int, UntypedStorage] = {}
@@ -121,9 +128,9 @@ def _share_memory(entries: list[_Entry], allocated: dict[int, UntypedStorage]) -
         free += [homes[address] for address in ended]
 
 
-def _viewed(value: Any) -> Any:
+def _own_views(value: Any) -> Any:
     if isinstance(value, tuple | list):
-        return [_viewed(item) for item in value]
+        return [_own_views(item) for item in value]
     return value.detach() if isinstance(value, Tensor) else value
 
 

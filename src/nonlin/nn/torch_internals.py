@@ -1,7 +1,7 @@
 """Every private part of PyTorch that the layers and training use, each with a way out.
 
-Any release may rename one. What is missing is then taken at its worst, so that stock operations
-run in place of the kernels.
+Any release may rename one. A missing one gets the cautious answer, so that stock operations run
+in place of the kernels.
 """
 
 import sys
@@ -35,7 +35,7 @@ def operations_are_watched() -> bool:
             or torch.autograd.forward_ad._current_level >= 0
             or (torch._C._is_torch_function_mode_enabled() and _has_users_function_mode())
         )
-    except AttributeError:
+    except (AttributeError, ImportError):
         return True
 
 
@@ -54,8 +54,11 @@ def _has_users_function_mode() -> bool:
 def operations_reported_to(report: Callable[..., None]) -> AbstractContextManager[Any]:
     """`report` is given each operator, its arguments, its options and its result.
 
-    If it is given none, the recording fails its check, and every step runs as it is written.
+    If PyTorch lacks the means, nothing is reported. The recording then fails its check, and every
+    step runs as it is written.
     """
+    if not hasattr(torch.ops.aten.add.Tensor, "_schema"):
+        return nullcontext()
     try:
         return _reporting_mode()(report)  # type: ignore[no-any-return]
     except ImportError:
@@ -154,6 +157,10 @@ def runs_while_compiling(function: _Function) -> _Function:
     return function
 
 
+def is_convolution(module: nn.Module) -> bool:
+    return isinstance(module, getattr(nn.modules.conv, "_ConvNd", nn.Conv2d))
+
+
 def is_batch_norm(module: nn.Module) -> bool:
     return isinstance(module, getattr(nn.modules.batchnorm, "_BatchNorm", nn.BatchNorm2d))
 
@@ -193,7 +200,8 @@ def sgd_step(
     else:
         from torch.optim.sgd import sgd
 
-        sgd(*tensors, **options | {"lr": float(lr)})
+        options["lr"] = float(lr)
+        sgd(*tensors, **options)
 
 
 def adam_step(
@@ -218,7 +226,8 @@ def adam_step(
         from torch.optim.adam import adam
 
         tensors += ([count - 1 for _ in parameters],)  # it counts the step itself
-        adam(*tensors, **options | {"lr": float(lr)})
+        options["lr"] = float(lr)
+        adam(*tensors, **options)
 
 
 def multiply_each(tensors: Sequence[Tensor], factor: Tensor) -> None:

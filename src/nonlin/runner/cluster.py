@@ -138,7 +138,7 @@ class RayPool(Pool):
     def _connect(self) -> None:
         try:
             if self._address != "auto":
-                _knock(self._address)
+                _check_reachable(self._address)
             ray.init(self._address, logging_level=logging.ERROR)
         except (ImportError, OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             cause = str(error).strip().partition("\n")[0].rstrip(".")
@@ -146,7 +146,7 @@ class RayPool(Pool):
         self._disconnect = True
 
 
-def _knock(address: str) -> None:
+def _check_reachable(address: str) -> None:
     """Ray retries a wrong address for minutes, and starts a cluster of its own for some."""
     place = urlsplit(address if "://" in address else f"//{address}")
     if not (place.hostname and place.port):

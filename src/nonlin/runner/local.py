@@ -34,7 +34,7 @@ class LocalWorker(Worker):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | WORKER_ENVIRONMENT,
-            # Ctrl-C is for the study, which then stops its workers. Each system ignores one option.
+            # Only the study gets Ctrl-C, and stops its workers. These say so on POSIX and Windows.
             process_group=0,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )

@@ -14,7 +14,7 @@ def open_pool(workers: int | None, device: str, ray: str | None, preload: str) -
     if workers is not None and workers not in range(1, _MOST_WORKERS + 1):
         raise NonlinError(f"workers cannot be {workers!r}. Give 1 to {_MOST_WORKERS}.")
     if ray is None:
-        if device != "auto":  # A worker finds that out, since it may mean importing PyTorch.
+        if device != "auto":  # Resolving "auto" may import PyTorch, so a worker does it.
             devices(device)
         return LocalPool(device, workers, preload)
     try:

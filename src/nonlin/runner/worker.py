@@ -1,4 +1,4 @@
-"""Doing jobs on order. The same code runs in a local process and on a cluster's node."""
+"""A worker's loop of jobs. The same code runs in a local process and on a cluster's node."""
 
 import errno
 import gc

@@ -67,13 +67,13 @@ class Examples:
             yield from self._batches(draws.permutation(len(self)), sizes)
 
     def _batches(self, order: NDArray[np.integer], sizes: list[int]) -> Iterator[Batch]:
-        chosen = sent(order, self.device)
+        chosen = to_device(order, self.device)
         stop = 0
         for size in sizes:
             start, stop = stop, stop + size
             indices = chosen[start:stop]
             if self._resident is None:
-                inputs = sent(self._array[order[start:stop]], self.device)
+                inputs = to_device(self._array[order[start:stop]], self.device)
             else:
                 inputs = self._resident.index_select(0, indices)
             yield inputs, self.targets.index_select(0, indices)
@@ -89,8 +89,8 @@ def augment(images: Tensor, recipe: Recipe, draws: np.random.Generator) -> Tenso
 
     rows = (rows + height * np.arange(count)[:, None]).ravel()
     within_row = (columns[:, :, None] * channels + np.arange(channels)).reshape(count, 1, -1)
-    lines = images.reshape(count * height, -1).index_select(0, sent(rows, images.device))
-    picks = sent(within_row, images.device).expand(-1, height, -1)
+    lines = images.reshape(count * height, -1).index_select(0, to_device(rows, images.device))
+    picks = to_device(within_row, images.device).expand(-1, height, -1)
     return lines.view(count, height, -1).gather(2, picks).view(images.shape)
 
 
@@ -99,7 +99,7 @@ def _reflected(shifts: NDArray[np.integer], size: int) -> NDArray[np.integer]:
     return reflected
 
 
-def sent(array: NDArray[Any], device: torch.device) -> Tensor:
+def to_device(array: NDArray[Any], device: torch.device) -> Tensor:
     """The array on a device. A plain copy to a card would wait for all the work queued there."""
     tensor = torch.from_numpy(array)
     if device.type in ("cpu", "mps"):

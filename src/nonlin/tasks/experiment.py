@@ -51,7 +51,7 @@ class Experiment:
 
     @property
     def fingerprint(self) -> str:
-        """Scores are stored under the metric's name, so that stands in for the data's."""
+        """With no data to hash, the metric's name stands in: scores are stored under it."""
         return f"{NAME}-{hashlib.sha256(self.metric.name.encode()).hexdigest()[:16]}"
 
     @property

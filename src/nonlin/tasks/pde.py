@@ -14,7 +14,7 @@ from nonlin.stats import Metric, metric_named
 from nonlin.streams import Stream, generator
 from nonlin.study import Picture, Recipe
 from nonlin.tasks.equations import EQUATIONS, Equation
-from nonlin.tasks.examples import sent
+from nonlin.tasks.examples import to_device
 from nonlin.tasks.jets import jet_by_autograd, jet_through, product_rule
 from nonlin.tasks.pictures import grey_map
 from nonlin.tasks.predictor import Ports, Predictor
@@ -127,7 +127,7 @@ class PDE(Task[Equation, Solution]):
         """Points anywhere in the domain, and how the conditions change a network's jet there."""
         equation = self.data
         drawn = draws.uniform(*equation.corners, (count, 2)).astype(np.float32)
-        points = sent(drawn, self.device)
+        points = to_device(drawn, self.device)
         freedom, fixed = (
             jet_by_autograd(function, points, equation.curved).detach()
             for function in (equation.freedom, equation.fixed)

@@ -18,7 +18,7 @@ from nonlin.models.spec import Shape
 from nonlin.stats import Metric, metric_named
 from nonlin.streams import Stream, generator
 from nonlin.study import Recipe
-from nonlin.tasks.examples import sent
+from nonlin.tasks.examples import to_device
 from nonlin.tasks.predictor import Ports, Predictor
 from nonlin.tasks.task import Batch, Evaluation, HeldOut, Task
 
@@ -141,7 +141,7 @@ class Text(Task[Corpus, LanguageModel]):
 
     def _windows(self, text: NDArray[Any], starts: NDArray[np.int64]) -> Batch:
         tokens = np.asarray(text)[starts[:, None] + np.arange(self.context + 1)]
-        windows = sent(tokens.astype(np.int64), self.device)
+        windows = to_device(tokens.astype(np.int64), self.device)
         return windows[:, :-1].contiguous(), windows[:, 1:].contiguous()
 
 

@@ -22,10 +22,10 @@ from nonlin.training.conditions import autocast, clock, conditions
 from nonlin.training.diagnostics import diagnose
 from nonlin.training.kept import save_model
 from nonlin.training.latency import latency_ms
+from nonlin.training.noise import own_noise
 from nonlin.training.optimizer import Optimizer
 from nonlin.training.placing import move_to
 from nonlin.training.replay import Replayed
-from nonlin.training.sites import own_noise
 from nonlin.training.step import TrainingStep
 
 # Reading the loss makes a GPU wait, so it is not read at every step.

@@ -1,4 +1,4 @@
-"""Adam, AdamW and SGD in PyTorch's fused kernels. Ours shares a large tensor between threads.
+"""Adam, AdamW and SGD in PyTorch's fused kernels, and Adam in ours for large tensors on the CPU.
 
 The classes in torch.optim wrap the same kernels, but take a second to import their compiler.
 """
@@ -14,10 +14,11 @@ from nonlin.nn import activation_parameters, adam
 from nonlin.nn.derived import working_dtype
 from nonlin.nn.torch_internals import adam_step, multiply_each, sgd_step
 from nonlin.study.recipe import Recipe
-from nonlin.tasks.examples import sent
+from nonlin.tasks.examples import to_device
 
 _EPSILON = 1e-7
-_LATE_STEP = 1e30  # So late that PyTorch corrects for no bias. The rate has the correction in it.
+# At this step PyTorch's bias correction is 1. The true correction is part of the rate.
+_LATE_STEP = 1e30
 
 
 class Optimizer:
@@ -50,7 +51,7 @@ class Optimizer:
         They are a tensor so that a recorded update can be replayed with another step's.
         """
         rows = [[self._settings(step, total, *group) for group in self._groups] for step in steps]
-        return sent(torch.tensor(rows, dtype=self._dtype).numpy(), self._device)
+        return to_device(torch.tensor(rows, dtype=self._dtype).numpy(), self._device)
 
     def _settings(self, step: int, total: int, rate: float, decay: float) -> adam.Step:
         recipe = self._recipe

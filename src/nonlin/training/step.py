@@ -13,8 +13,8 @@ from nonlin.study import Trial
 from nonlin.tasks import Task
 from nonlin.tasks.predictor import Predictor
 from nonlin.training.conditions import autocast
+from nonlin.training.noise import is_plain_formula
 from nonlin.training.optimizer import Optimizer
-from nonlin.training.sites import is_formula
 
 
 class TrainingStep:
@@ -43,7 +43,7 @@ class TrainingStep:
             self._trial.engine == "fast"
             and self._task.device.type in ("cpu", "cuda")
             and self._task.model.built_in
-            and all(map(is_formula, self._activations))
+            and all(map(is_plain_formula, self._activations))
         )
 
     def state(self) -> list[Tensor]:

@@ -54,7 +54,7 @@ def find_breaks(tree: Node) -> Breaks:
 
 
 def _guards(node: Node) -> list[Node]:
-    if not node.args or (node.op == "pow" and _is_whole_number(node.args[1])):
+    if not node.args or (node.op == "pow" and node.args[1].is_whole_number):
         return []
     if node.op in DEGREES:  # a spline, whose knots are at whole numbers
         position, *coefficients = node.args
@@ -62,7 +62,3 @@ def _guards(node: Node) -> list[Node]:
         return [TIDY.build("sub", position, number(knot)) for knot in knots]
     guards = (instantiate(text, node.args, TIDY.build) for text in OPERATORS[node.op].breaks)
     return [guard for guard in guards if guard.varies]
-
-
-def _is_whole_number(node: Node) -> bool:
-    return node.is_number and node.value >= 0 and node.value.is_integer()

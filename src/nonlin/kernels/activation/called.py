@@ -70,7 +70,9 @@ def _write(code: Code, address: Lanes) -> None:
             for at in loop(channel, size, channels):
                 activate(formula, at)
     else:
-        source, target = (one.cast("float32", code.abreast * one.width) for one in (source, target))
+        source, target = (
+            one.cast("float32", code.vectors_at_once * one.width) for one in (source, target)
+        )
         formula = StagedFormula(code, source.full)
         for at in loop(0, size, source.width):
             activate(formula, at, size - at)

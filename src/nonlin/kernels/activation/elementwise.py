@@ -17,7 +17,7 @@ from nonlin.kernels.vector.lanes import Lanes, greater, lesser, where
 from nonlin.kernels.vector.memory import Pointer, scratch
 
 _WORKING = {"bfloat16": "float32", "float32": "float32", "float64": "float64"}
-_PART_SIZE = 1 << 14  # elements, of which two parts repay waking a thread
+_PART_SIZE = 1 << 14  # elements; a thread is worth waking for two such parts
 _MOST_PARTS = 64
 _RUN = 4096  # elements summed in registers, which bounds rounding error and stays in the cache
 
@@ -85,7 +85,7 @@ def products(
 
 
 def parts_for(size: int) -> int:
-    """An even number, so that two threads end together."""
+    """One part, or else an even number of them, so that two threads end together."""
     return 1 if size < 4 * _PART_SIZE else min(size // _PART_SIZE, _MOST_PARTS) & ~1
 
 
@@ -163,7 +163,7 @@ def _forward(
     channels_last: bool,
     gated: bool,
 ) -> None:
-    table = table.cast(working, code.abreast * table.width)
+    table = table.cast(working, code.vectors_at_once * table.width)
     x, factor, out = (one.cast(one.dtype, table.width) for one in (x, factor, out))
     vectors = _vectors(part, table, None, size, channels, inner, code, channels_last)
     for staged, at, count in vectors:
@@ -192,7 +192,7 @@ def _backward(
     channels_last: bool,
     gated: bool,
 ) -> None:
-    table = table.cast(working, code.abreast * table.width)
+    table = table.cast(working, code.vectors_at_once * table.width)
     x, factor, upstream, out, for_factor = (
         one.cast(one.dtype, table.width) for one in (x, factor, upstream, out, for_factor)
     )

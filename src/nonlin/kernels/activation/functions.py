@@ -100,7 +100,7 @@ def sech(x: Lanes) -> Lanes:
 
 
 def sech2(x: Lanes) -> Lanes:
-    excess, half = excess_and_half(-2 * abs(x))  # as in tanh, which is seldom far away
+    excess, half = excess_and_half(-2 * abs(x))  # shared with tanh, if the kernel has both
     e = fma(half, excess, half)  # exp/2
     return (e + e) / fma(e, e + 1, 0.25)
 
@@ -138,7 +138,7 @@ def normal_cdf(x: Lanes) -> Lanes:
 
 
 def _erfc_of_size(x: Lanes) -> Lanes:
-    """Closer than `normal_cdf`, for the price of a second division."""
+    """erfc(|x|). A second division makes it more exact than `normal_cdf`."""
     z = lesser(40, abs(x))
     q, square = z / (z + 3), z * z
     excess = q * polynomial(q, ERFC)

@@ -14,7 +14,7 @@ from typing import Any
 from nonlin.formula.codegen import Writer, compile_source
 from nonlin.formula.operators import OPERATORS
 from nonlin.formula.tree import Node, apply, symbol, walk
-from nonlin.kernels.activation import redo as by_rows
+from nonlin.kernels.activation.redo import redo as redo_in_rows
 from nonlin.kernels.loading import machine_function
 from nonlin.kernels.vector.flow import cases, loop
 from nonlin.kernels.vector.lanes import Lanes
@@ -31,7 +31,7 @@ _WORDS = 4  # in a step
 
 
 def program(root: Node, inputs: Sequence[str]) -> Any:
-    """A tree, in the operators that kernels have, as a ctypes array."""
+    """The program for a tree, as a ctypes array. Its operators must be among the instructions."""
     steps = {node: number for number, node in enumerate(walk(root))}
     words = [len(steps)]
     for node in steps:
@@ -50,12 +50,12 @@ def interpreter() -> Callable[[int], None]:
 
 
 def redo(result: Lanes, is_needed: Lanes, rescue: int, *inputs: Lanes) -> Lanes:
-    """For a formula's source. The kernel is linked to the interpreter, then to each program."""
+    """A formula's source calls this. Linked target 0 is the interpreter; the programs follow."""
 
     def interpret(rows: Pointer) -> None:
         call_with(linked("int64", 0), linked("int64", 1 + rescue), rows, rows.width)
 
-    return by_rows.redo(result, is_needed, interpret, *inputs)
+    return redo_in_rows(result, is_needed, interpret, *inputs)
 
 
 def _source() -> str:
@@ -66,7 +66,7 @@ def _source() -> str:
 
 
 def _interpret(address: Lanes) -> None:
-    """Each step fills a row as wide as the inputs', which spreads the cost of choosing it."""
+    """Run a program. Each step works on a whole row, so it is decoded once for all the lanes."""
     arguments, functions = Pointer.at(address, "int64"), compile_source(_source())
     words, inputs = Pointer.at(arguments[0], "int64"), Pointer.at(arguments[1], "float64")
     steps, width = words[0], arguments[2]

@@ -19,7 +19,7 @@ DERIVATIVES = "value", "slope", "second", "third"
 
 @dataclass(frozen=True, eq=False)
 class Code(Linked):
-    """All that a kernel needs to know of a formula. The source has gaps for its numbers."""
+    """All that a kernel needs to know of a formula. Its numbers are linked, not in `source`."""
 
     source: str
     parameters: int
@@ -30,14 +30,14 @@ class Code(Linked):
         return [interpreter(), *self.rescues] if self.rescues else []
 
     @property
-    def abreast(self) -> int:
-        """Several vectors at a time fill each other's waits, unless parameters need the room."""
+    def vectors_at_once(self) -> int:
+        """Several vectors hide each other's latency, unless parameters need the registers."""
         return 1 if self.parameters else 4
 
 
 @lru_cache(maxsize=256)
 def code_of(formula: Formula, dtype: str = "float32", order: int = 1) -> Code:
-    """It has the first of the `DERIVATIVES`, up to this order."""
+    """The formula's code, with a function for each of the `DERIVATIVES` up to this order."""
     writer = Writer("lanes", dtype, [parameter.name for parameter in formula.learned])
     definitions, derivative = formula.definitions(writer, dtype), formula.derivative()
     for name in DERIVATIVES[2 : order + 1]:

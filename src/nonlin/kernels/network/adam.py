@@ -8,7 +8,7 @@ from nonlin.kernels.vector.flow import loop
 from nonlin.kernels.vector.lanes import Lanes, fma, intrinsic
 from nonlin.kernels.vector.memory import Pointer
 
-PART_SIZE = 1 << 16
+_PART_SIZE = 1 << 16
 
 
 class Step(NamedTuple):
@@ -27,7 +27,7 @@ def update(
     weights: Buffer, gradients: Buffer, means: Buffer, squares: Buffer, size: int, step: Buffer
 ) -> None:
     """Change the weights and both moments in place. `step` holds the numbers of a `Step`."""
-    parts = min(size // PART_SIZE, 16) or 1
+    parts = min(size // _PART_SIZE, 16) or 1
     _update(parts, weights, gradients, means, squares, step=step, size=size)
 
 

@@ -31,6 +31,7 @@ def activate(
     code: CalledCode,
 ) -> None:
     """Write the activations of `summed` to `out` and, if `saving`, their slopes over it."""
+    assert not code.parameters  # There is no table of them: `out` stands in, and is not read.
     start, stop = part.range(size, _RUN)
     for first in loop(start, stop, _RUN):
         count = lesser(stop - first, _RUN)

@@ -35,8 +35,8 @@ class _Matrix:
         return _Matrix(self.row(number), self.columns)
 
 
-class _Ahead:
-    """The next head's rows. They are fetched a token at a time, while the multipliers are busy."""
+class _Prefetcher:
+    """Fetches the next head's rows a token at a time, during this head's products."""
 
     def __init__(self, tokens: Lanes, size: int) -> None:
         self._tokens, self._size, self._token = tokens, size, Variable(tokens)
@@ -54,7 +54,7 @@ class _Ahead:
 
 @dataclass(frozen=True)
 class _Head:
-    """Working copies for one head. In the layer's own rows, they would evict each other."""
+    """Dense copies for one head. Read in place, its rows would evict each other from the cache."""
 
     tokens: Lanes
     size: int
@@ -62,7 +62,7 @@ class _Head:
     copies: list[_Matrix]  # each [token, feature]
     panel: _Matrix  # [feature, query]
     scores: list[_Matrix]  # each [key, query]
-    ahead: _Ahead
+    prefetcher: _Prefetcher
 
     def read(self, copies: Sequence[_Matrix], sources: Sequence[_Rows]) -> None:
         for token in loop(0, self.tokens):
@@ -92,7 +92,7 @@ class _Head:
 
         width = heads * self.size
         for number in loop(*part.range(sequences * heads)):
-            self.ahead.start(rows_of(number + 1))
+            self.prefetcher.start(rows_of(number + 1))
             yield rows_of(number)
 
     def groups(self) -> Iterator[tuple[Lanes, Lanes, Lanes]]:
@@ -118,7 +118,7 @@ class _Head:
         for row in loop(0, rows, height):
             lines = [lesser(row + i, rows - 1) for i in range(height)]
             for column in loop(0, right.columns, width):
-                self.ahead.fetch()
+                self.prefetcher.fetch()
                 targets = [out.row(line) + column for line in lines]
                 block = Block(targets if adds else height, width)
                 sources = [left.start + line * row_step for line in lines]
@@ -127,7 +127,7 @@ class _Head:
                 )
                 block.store(targets)
 
-    def compare(
+    def dot_products(
         self, by_key: _Matrix, by_query: _Matrix, out: _Matrix, first: Lanes, keys: Lanes
     ) -> None:
         """Write the dot product of each key's row with each query's."""
@@ -153,7 +153,7 @@ class _Head:
         for at in loop(0, keys * _QUERIES, _QUERIES):
             (rows + at).store((rows + at).load() * share)
 
-    def undo_softmax(self, weights: _Matrix, gradients: _Matrix, keys: Lanes) -> None:
+    def softmax_backward(self, weights: _Matrix, gradients: _Matrix, keys: Lanes) -> None:
         """Turn the weights' gradients into those of the dot products."""
         shares, rows = (one.start.cast("float32", _QUERIES) for one in (weights, gradients))
         mean = Variable(rows.full(0))
@@ -179,7 +179,7 @@ def _head(tokens: Lanes, size: int, is_causal: bool, copies: int, scores: int) -
             [_Matrix(for_copies + i * tokens * columns, columns) for i in range(copies)],
             _Matrix(panel, _QUERIES),
             [_Matrix(for_scores + i * tokens * _QUERIES, _QUERIES) for i in range(scores)],
-            _Ahead(tokens, size),
+            _Prefetcher(tokens, size),
         )
 
 
@@ -200,7 +200,7 @@ def attend(
         for rows in head.each(part, sequences, heads, (projected, 3), (out, 1)):
             head.read(head.copies, rows[:3])
             for first, count, keys in head.groups():
-                head.compare(key, query, weights, first, keys)
+                head.dot_products(key, query, weights, first, keys)
                 head.softmax(weights, first, keys)
                 # The outputs take the place of their queries.
                 head.multiply(
@@ -231,10 +231,10 @@ def gradients(
                 for sums in (for_key, for_value):
                     (sums.start + offset).store(0)
             for first, count, keys in head.groups():
-                head.compare(key, query, weights, first, keys)
+                head.dot_products(key, query, weights, first, keys)
                 head.softmax(weights, first, keys)
-                head.compare(value, for_out, for_scores, first, keys)
-                head.undo_softmax(weights, for_scores, keys)
+                head.dot_products(value, for_out, for_scores, first, keys)
+                head.softmax_backward(weights, for_scores, keys)
                 head.multiply(weights, for_out.from_row(first), for_value, keys, count, adds=True)
                 head.multiply(for_scores, query.from_row(first), for_key, keys, count, adds=True)
                 # The queries' gradients take their place.

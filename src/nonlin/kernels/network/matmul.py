@@ -18,8 +18,8 @@ from nonlin.kernels.vector.machine import CHANNEL_MULTIPLE, REGISTERS
 from nonlin.kernels.vector.memory import Pointer, scratch
 
 LONGEST_SUM = 512
-"""Of a greater depth, each piece is summed on its own and then added, which rounds less."""
-_KEPT = 1 << 16  # elements of the right matrix, where they are what stays in the cache
+"""A deeper product sums each piece on its own and then adds the sums, which rounds less."""
+_KEPT = 1 << 16  # elements of the right matrix that stay in the cache, without AVX-512
 _STRIP = 48  # rows of a transposed left matrix that are copied at once: whole lines and blocks
 
 
@@ -40,8 +40,8 @@ class _Blocking(NamedTuple):
 def _blocking(columns: int, left_transposed: bool) -> _Blocking:
     """With AVX-512, a piece of the left matrix stays in the cache while panels pass it.
 
-    Narrower panels would each use a single line of the output's rows. So many of them stay, and
-    the left matrix passes once, a few rows at a time.
+    Without it, a panel is so narrow that it writes only one cache line of each output row. Many
+    panels then stay in the cache together, and the left matrix passes once, a few rows at a time.
     """
     if columns % CHANNEL_MULTIPLE:
         columns = min(-(-columns // WIDTH), REGISTERS // 8) * WIDTH

@@ -6,7 +6,7 @@ from nonlin.kernels.vector.flow import Index, loop
 from nonlin.kernels.vector.lanes import Lanes, lesser, transposed
 from nonlin.kernels.vector.memory import CACHE_LINE, Pointer
 
-LINE = CACHE_LINE // 4  # in elements
+_LINE = CACHE_LINE // 4  # in elements
 _RUN = 8  # rows that are read side by side
 
 
@@ -52,7 +52,7 @@ class Panels:
         """Fetch a share of a panel: its short, distant rows defeat the processor's own guess."""
         if self._is_transposed:
             for offset in loop(*share.range(self._width)):
-                for k in loop(0, count, LINE):
+                for k in loop(0, count, _LINE):
                     self.at(first + k, column + offset).prefetch()
         else:
             for k in loop(*share.range(count)):

@@ -49,9 +49,8 @@ class Pooled:
         """The gradient at one vector of winners, and their corners."""
         upstream = (self.values + at).load(count) * factors(self.mask, at)
         gradient = formula.backward((self.winners + at).load(count), upstream, count)
-        return gradient, (self.corners.cast("int8", self.values.width) + at).load(count).astype(
-            "int32"
-        )
+        corners = (self.corners.cast("int8", self.values.width) + at).load(count)
+        return gradient, corners.astype("int32")
 
 
 def largest(values: Sequence[Lanes], inputs: Sequence[Lanes]) -> tuple[Lanes, Lanes, Lanes]:

@@ -22,14 +22,14 @@ from nonlin.kernels.vector.memory import Pointer, Span, scratch
 
 # Sums for all three rows of a filter are held at once, if the registers allow two vectors of each.
 _FILTER_ROWS = 3 if ACCUMULATORS >= 18 else 1
-# Windows: one bit each in a mask, and the inputs under those rows fit the first-level cache.
+# Windows in a band. Each is one bit of a mask, and their inputs fit the first-level cache.
 _BAND = 31 if _FILTER_ROWS == 3 else 63
 _TAPS = [(i, j) for i in range(_FILTER_ROWS) for j in range(3)]
 _NO_CORNER = len(CORNERS)
 
 
 def filter_piece(inputs: int) -> tuple[int, int]:
-    """The rows and channels of a filter that one visit to a window uses for the input's sake."""
+    """How many of a filter's rows and channels the input's gradient takes at a time."""
     return _FILTER_ROWS, WIDTH if _FILTER_ROWS == 3 else _channels_held(inputs)
 
 
@@ -148,7 +148,7 @@ class _Band:
     def _add_window(
         self, origin: Pointer, columns: int, taps: Pointer, gradients: Pointer, masks: Pointer
     ) -> None:
-        """A sum takes a register from the first corner that reaches its place to the last."""
+        """Each sum is stored after the last corner that adds to it, which frees its register."""
         reached = [
             [(down + i, right + j, at) for i, j in _TAPS for at in range(0, columns, WIDTH)]
             for down, right in CORNERS

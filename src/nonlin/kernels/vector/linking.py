@@ -13,7 +13,10 @@ from nonlin.kernels.vector.lanes import ELEMENTS, Lanes, builder
 
 @dataclass(frozen=True, eq=False)
 class Linked:
-    """A kernel's constant, of which only the `repr` decides the machine code. One to a kernel."""
+    """A kernel's constant that carries such values. A kernel has at most one.
+
+    Machine code is cached by its `repr`, which must therefore leave the values out.
+    """
 
     numbers: tuple[float, ...] = field(default=(), repr=False, kw_only=True)
 
@@ -33,7 +36,7 @@ def linked(dtype: str, position: int) -> Lanes:
 
 
 def variables(numbers: Sequence[float], addresses: Sequence[int]) -> dict[str, NDArray[Any]]:
-    """What to write to each variable that `linked` may have made."""
+    """The value for each global variable that `linked` may have made, by its name."""
     rows = {"float32": numbers, "float64": numbers, "int64": addresses}
     with np.errstate(over="ignore"):
         return {

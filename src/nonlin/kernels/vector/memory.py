@@ -47,6 +47,7 @@ class Pointer:
         return Pointer(address, dtype, width or self.width)
 
     def only_if(self, condition: Lanes, otherwise: "Pointer") -> "Pointer":
+        """This address if the condition holds when the kernel runs, else the other."""
         return Pointer(
             builder().select(condition.ir, self.ir, otherwise.ir), self.dtype, self.width
         )

@@ -10,7 +10,8 @@ from nonlin.kernels.network import batch_norm
 from nonlin.kernels.network.block import parts_for
 from nonlin.kernels.vector.machine import CHANNEL_MULTIPLE
 from nonlin.nn.kernel_gate import uses_float32_kernels
-from nonlin.nn.layers.images import ELEMENT_WORK, channels_last, empty_images
+from nonlin.nn.layers.images import channels_last, empty_images
+from nonlin.nn.layers.parts import ELEMENT_WORK
 from nonlin.nn.layers.stock import as_stock
 from nonlin.nn.operation import Gradients, Operation
 

@@ -15,7 +15,8 @@ from nonlin.kernels.network.winograd_transforms import FILTER_TRANSFORM
 from nonlin.kernels.vector.machine import CHANNEL_MULTIPLE
 from nonlin.nn.functional import activate
 from nonlin.nn.kernel_gate import only_runs, uses_float32_kernels
-from nonlin.nn.layers.images import channels_last, empty_images, fused_activation
+from nonlin.nn.layers.fusing import fused_activation
+from nonlin.nn.layers.images import channels_last, empty_images
 from nonlin.nn.layers.stock import as_stock
 from nonlin.nn.operation import Gradients, Operation, Outputs
 from nonlin.nn.torch_internals import convolves_as_stock

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from nonlin.kernels.network import layer_norm
 from nonlin.kernels.network.block import parts_for
 from nonlin.nn.kernel_gate import uses_float32_kernels
-from nonlin.nn.layers.images import ELEMENT_WORK, summed_parts
+from nonlin.nn.layers.parts import ELEMENT_WORK, summed_parts
 from nonlin.nn.layers.stock import as_stock
 from nonlin.nn.operation import Gradients, Operation, Outputs
 

@@ -15,7 +15,9 @@ from nonlin.nn.functional import activate
 from nonlin.nn.kernel_gate import uses_float32_kernels
 from nonlin.nn.layers.conv import fusable_convolution, winograd_filters
 from nonlin.nn.layers.dropout import Dropout, masked
-from nonlin.nn.layers.images import ELEMENT_WORK, channels_last, empty_images, fused_activation
+from nonlin.nn.layers.fusing import fused_activation
+from nonlin.nn.layers.images import channels_last, empty_images
+from nonlin.nn.layers.parts import ELEMENT_WORK
 from nonlin.nn.operation import Gradients, Operation, Outputs
 
 

@@ -16,8 +16,8 @@ from nonlin.nn.activation import ActivationModule
 from nonlin.nn.functional import activate
 from nonlin.nn.kernel_gate import only_runs, uses_float32_kernels
 from nonlin.nn.layers.dropout import Dropout, masked
-from nonlin.nn.layers.images import ELEMENT_WORK, summed_parts
 from nonlin.nn.layers.linear import Linear, dense_gradients, dense_product, suits_kernels
+from nonlin.nn.layers.parts import ELEMENT_WORK, summed_parts
 from nonlin.nn.operation import Gradients, Operation, Outputs
 
 _Layer = TypeVar("_Layer", bound=nn.Module)
@@ -33,16 +33,19 @@ class Scale(nn.Module):
 
 
 class Sequential(nn.Sequential):
-    """`torch.nn.Sequential`. It fuses `Linear`, any `Scale`, a formula and any `Dropout`."""
+    """`torch.nn.Sequential`. It fuses a `Linear` with the formula after it.
+
+    A `Scale` between the two, and a `Dropout` after them, join in.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
-        return in_turn(self, input)
+        return run_layers(self, input)
 
 
 _LINEAR, _SCALE = Linear.forward.__code__, Scale.forward.__code__
 
 
-def in_turn(layers: Iterable[nn.Module], x: Tensor) -> Tensor:
+def run_layers(layers: Iterable[nn.Module], x: Tensor) -> Tensor:
     waiting = list(layers)
     while waiting:
         x, waiting = _fused(waiting, x) or (waiting[0](x), waiting[1:])
@@ -54,9 +57,9 @@ def _fused(layers: list[nn.Module], x: Tensor) -> tuple[Tensor, list[nn.Module]]
     linear, *rest = layers
     if not (type(linear) is Linear and uses_float32_kernels(x) and x.ndim in (2, 3)):
         return None
-    scale = _taken(rest, Scale)
-    activation = _taken(rest, ActivationModule)
-    dropout = _taken(rest, Dropout)
+    scale = _pop_if(rest, Scale)
+    activation = _pop_if(rest, ActivationModule)
+    dropout = _pop_if(rest, Dropout)
     if not (
         only_runs(linear, _LINEAR)
         and (scale is None or only_runs(scale, _SCALE))
@@ -73,7 +76,7 @@ def _fused(layers: list[nn.Module], x: Tensor) -> tuple[Tensor, list[nn.Module]]
     return operation(x.contiguous(), weight, bias), rest
 
 
-def _taken(layers: list[nn.Module], kind: type[_Layer]) -> _Layer | None:
+def _pop_if(layers: list[nn.Module], kind: type[_Layer]) -> _Layer | None:
     """Remove the first layer and return it, if it is of this kind."""
     if not (layers and isinstance(first := layers[0], kind)):
         return None

@@ -1,9 +1,8 @@
-"""What training does at each place where the activation under study runs."""
+"""Keeping an activation's random numbers apart from those of the rest of the network."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import count
-from typing import TypeGuard
 
 import torch
 from torch import nn
@@ -15,7 +14,7 @@ from nonlin.streams import Stream, seeded
 
 @contextmanager
 def own_noise(network: nn.Module, seed: int, epoch: int, device: torch.device) -> Iterator[None]:
-    """Give activations that may draw random numbers their own, so that dropout's stay the same."""
+    """Give each activation that may draw random numbers its own stream, apart from dropout's."""
     calls = count()
     with ExitStack() as hooks, ExitStack() as running:
 
@@ -24,11 +23,12 @@ def own_noise(network: nn.Module, seed: int, epoch: int, device: torch.device) -
             running.enter_context(stream)
 
         for site in sites(network).values():
-            if not is_formula(site):
+            if not is_plain_formula(site):
                 hooks.enter_context(site.register_forward_pre_hook(enter))
                 hooks.enter_context(site.register_forward_hook(lambda *_: running.close()))
         yield
 
 
-def is_formula(site: nn.Module) -> TypeGuard[ActivationModule]:
+def is_plain_formula(site: nn.Module) -> bool:
+    """Whether calling it computes a formula and nothing else: no hook, and no random slopes."""
     return isinstance(site, ActivationModule) and site.fusable and not site.activation.random_slopes
