@@ -90,6 +90,8 @@ def test_a_parameter_may_have_a_name_that_python_code_uses(name):
         ("x*a", "add '; a=1'"),
         ("1/2x", "where the divisor ends"),
         ("e^2x", "where the exponent ends"),
+        ("f(x) = x·σ(1.5x)     (3)", "an equation's number"),
+        (r"x \sigma(\beta x), \beta = 2 \qquad (2.1)", "an equation's number"),
         ("tanh x", "needs brackets"),
         ("sin^2 x", "to raise a function"),
         ("1/(1+e-x)", "subtracts from e"),

@@ -6,7 +6,7 @@ called, so that looking a function up waits for none of them.
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from numbers import Real
@@ -171,12 +171,11 @@ class Activation:
         labelled._label = checked_label(label)
         return labelled
 
-    def code(
-        self, target: str = "numpy", learned: Mapping[str, Sequence[float]] | None = None
-    ) -> str:
+    def code(self, target: str = "numpy", learned: Mapping[str, Any] | None = None) -> str:
         """Stand-alone source: "numpy" or "torch" functions, or a "module" that trains.
 
         A module starts at any `learned` values, as a trained one's `learned_values()` gives them.
+        Given those of a whole model, from `nonlin.nn.learned_values`, its class takes the layer.
         """
         from nonlin.catalogue import standalone, standalone_module
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from nonlin.cli.arguments import explaining_strays, split_names
 from nonlin.cli.reporting import Export, checked_formats
 from nonlin.cli.resuming import resumable
 from nonlin.cli.studies import Device, Fresh, Quiet, Ray, Workers
@@ -44,12 +45,12 @@ def bench(
     from nonlin.suite import scoring
     from nonlin.suite.scorecard import Scorecard
 
-    formats, words = checked_formats(export), activations or []
+    formats, words = checked_formats(export), split_names(activations or [])
     # In `--tasks table field`, the second name arrives as an activation.
     tasks = [*(tasks or []), *(word for word in words if word.lower() in PARTS)]
     words = [word for word in words if word.lower() not in PARTS]
     where = {"workers": workers, "device": device, "ray": ray, "progress": not quiet}
-    with resumable(context) as command:
+    with explaining_strays(words), resumable(context) as command:
         options = {"seeds": seeds, "out": out, "fresh": fresh, **where}
         found = scoring.bench(words or None, tasks or None, options, command)
     found.print()

@@ -1,5 +1,6 @@
 """A trial's activation as a stand-alone module, with the values that it learned."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from nonlin.catalogue import Activation, get
@@ -25,7 +26,7 @@ def trained_code(record: Record, layer: int | None) -> str:
     return f"{source}\n\n{GATE}" if trial.gated else source
 
 
-def _values(record: Record, first: list[Activation], layer: int | None) -> Any:
+def _values(record: Record, first: list[Activation], layer: int | None) -> Mapping[str, Any]:
     """One layer's values or, if there are several and none is chosen, those of each."""
     learned = record.outcome.learned
     if not learned:

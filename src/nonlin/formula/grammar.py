@@ -133,12 +133,22 @@ class Grammar:
                 divided = mark.kind == "/"
                 product = arithmetic("div" if divided else "mul", product, self._signed())
             elif self._factor_follows(product):
+                self._refuse_equation_number()
                 if divided and not (self.next.follows_space and _is_fraction(product)):
                     advice = " Write a/(b*c) or (a/b)*c."
                     raise self.next.error("It is unclear where the divisor ends", advice)
                 product, divided = arithmetic("mul", product, self._signed()), False
             else:
                 return product
+
+    def _refuse_equation_number(self) -> None:
+        """The "(3)" that ends a line of a paper is no factor."""
+        kinds = [token.kind for token in self.tokens[self.position : self.position + 4]]
+        is_last = kinds[3:] in (["end"], [";"], [","], ["."])
+        if kinds[:3] == ["(", "number", ")"] and is_last and self.next.follows_space:
+            raise self.next.error(
+                "This looks like an equation's number", " Remove it, or write * for a product."
+            )
 
     def _factor_follows(self, left: Node) -> bool:
         if self.next.kind == "|":

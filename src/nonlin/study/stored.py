@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nonlin.errors import NonlinError
+from nonlin.errors import NonlinError, listed
 from nonlin.study.folder import Folder
 from nonlin.study.plan import DataSummary, Plan
 from nonlin.study.search_log import SearchLog
@@ -62,7 +62,10 @@ def read_study(path: str | os.PathLike[str], *, everything: bool = False) -> Sto
     if plan is None and folder.damage:
         raise NonlinError(f"{folder.damage[0]} Run the study's command again to rebuild it.")
     if plan is None:
-        raise NonlinError(f"There is no study in {folder.path}: it has no study.json.")
+        nearby = [*folder.path.glob("*/study.json"), *folder.path.parent.glob("study.json")]
+        studies = sorted(str(file.parent) for file in nearby)
+        advice = f" Try {listed(studies)}." if studies else ""
+        raise NonlinError(f"There is no study in {folder.path}: it has no study.json.{advice}")
 
     records, pending = _with_results(plan, folder.record)
     if everything:
