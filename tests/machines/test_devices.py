@@ -116,6 +116,19 @@ def test_a_faulty_card_gives_way_to_the_cpu(operator, fault, named, tmp_path, ca
     assert result.value.scores == on_cpu(parts).scores
 
 
+def test_a_trial_that_fails_on_the_cpu_is_not_sent_back_to_a_faulty_card(tmp_path, monkeypatch):
+    def fail(trial, device, **_):
+        devices.append(device)
+        raise RuntimeError("the trial's own")
+
+    devices, parts = [], parts_of("regression", tmp_path)
+    parts = parts._replace(trial=parts.trial.with_changes(engine="fast"))
+    monkeypatch.setattr(fallback, "train", fail)
+    with simulated_card({aten._fused_adam_: missing}), pytest.raises(RuntimeError, match="own"):
+        fallback.train_safely(parts, "meta")
+    assert devices == ["cpu"]
+
+
 class Noise(nn.Module):
     def forward(self, x):
         return x + torch.randn(x.shape, device=x.device, generator=self.draws)

@@ -30,8 +30,8 @@ def train_safely(parts: Parts, device: str, **options: Any) -> tuple[Outcome, st
     kind = device, network, trial.recipe.optimizer
 
     def run(way: _Way) -> tuple[Outcome, str]:
-        given = {"model": model, "data": data, "activation": activation, "device": way.device}
-        outcome = train(trial.with_changes(engine=way.engine), **given, **options)
+        given: dict[str, Any] = {"model": model, "data": data, "activation": activation, **options}
+        outcome = train(trial.with_changes(engine=way.engine), device=way.device, **given)
         return outcome.model_copy(update={"caution": way.caution or outcome.caution}), way.device
 
     if device == "cpu":
@@ -43,7 +43,7 @@ def train_safely(parts: Parts, device: str, **options: Any) -> tuple[Outcome, st
         return run(way)
     except Exception as error:  # The check captures no graph, and sees few shapes of input.
         is_own = isinstance(error, NonlinError | OSError | torch.OutOfMemoryError)
-        if is_own or way.engine == "reference":
+        if is_own or way != _Way(device, "fast"):
             raise
         way = _in_stock_operations(device, headline(error))
     result = run(way)

@@ -6,6 +6,7 @@ from functools import cache, partial
 import torch
 from torch import Tensor
 
+from nonlin.kernels.threads import thread_count
 from nonlin.nn.recording import Action, record
 
 Step = Callable[..., None]
@@ -23,7 +24,7 @@ class Replayed:
     def __init__(self, step: Step, state: Callable[[], Sequence[Tensor]]) -> None:
         self._step, self._state = step, state
         self._inputs: list[Tensor] = []
-        self._taken = 0
+        self._threads, self._taken = thread_count(), 0
         self._replay: Action | None = None
 
     def __call__(self, *inputs: Tensor) -> None:
@@ -42,6 +43,8 @@ class Replayed:
         self._taken += 1
 
     def _on_cpu(self, take: Action) -> None:
+        if self._threads != thread_count():  # Kernels cut their work to suit the threads.
+            self._threads, self._taken, self._replay = thread_count(), 0, None
         if self._taken == _STEPS_BEFORE_RECORDING:
             self._replay = record(take)
         elif self._taken == _STEPS_BEFORE_RECORDING + 1 and self._replay:
