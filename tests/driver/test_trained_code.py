@@ -86,6 +86,7 @@ def test_the_command(results, capsys):
         ("mixed", {"layer": 3}, "layers 0 to 2, not 3"),
         ("spline", {"layer": -1}, "counted from 0"),
         ("spline", {"seed": 0}, r"seeds \[3, 4\]"),
+        ("best", {}, "They are 'spline', 'bounded'"),
         ("splin", {}, "Did you mean 'spline'"),
     ],
 )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from nonlin.catalogue import get
-from nonlin.errors import NonlinError, suggest
+from nonlin.errors import NonlinError, listed, suggest
 
 
 def label_of(name: str, specs: Mapping[str, str], role: str) -> str:
@@ -17,6 +17,5 @@ def label_of(name: str, specs: Mapping[str, str], role: str) -> str:
     for label, spec in specs.items():
         if spec == wanted or label.casefold() == name.casefold():
             return label
-    raise NonlinError(
-        f"The {role} {name!r} is not among the study's activations.{suggest(name, specs)}"
-    )
+    advice = suggest(name, specs) or f" They are {listed(list(specs))}."
+    raise NonlinError(f"The {role} {name!r} is not among the study's activations.{advice}")
