@@ -5,11 +5,13 @@ import io
 import math
 import random
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import scipy.stats
 from rich.console import Console
 from study_parts import a_record
 
@@ -20,6 +22,7 @@ from nonlin.discovery.space import Space
 from nonlin.driver.found import Found
 from nonlin.driver.searching import RunningSearch
 from nonlin.strategies import screening
+from nonlin.strategies.grid import with_seeds
 
 SMALL = {"trials": 12, "parallel": 4, "seeds": 5}
 
@@ -179,6 +182,62 @@ def test_a_budget_in_trials_owes_nothing_to_an_earlier_one_in_minutes():
     timed.folder.store_plan(timed.plan)
     after = Simulation(like_a_sharp_gelu, parallel=None, stored=timed.stored)
     assert after.found.candidates == alone.found.candidates != timed.found.candidates
+
+
+def in_one_folder(loss, *commands):
+    stored, runs = {}, []
+    for settings in commands:
+        runs.append(run := Simulation(loss, stored=stored, **settings))
+        run.folder.store_plan(run.plan)
+    return [run.found for run in runs]
+
+
+def test_each_new_judging_in_a_folder_is_stricter_and_says_so():
+    def loss(trial):
+        return 1 + luck(trial)
+
+    commands = [{}, {}, {"trials": 30}, {"seeds": 6}, {"search_seed": 1, "trials": 24}]
+    commands += [{"fresh": True}, {"baseline": "relu"}, {"trials": 30}]
+    found = in_one_folder(loss, *commands)
+    assert [one.search.judging for one in found] == [1, 1, 2, 3, 4, 1, 1, 2]
+    assert found[0].verdicts == found[1].verdicts
+
+    for study, divisor in ((found[0], 1), (found[2], 2), (found[4], 12)):
+        label, scores = study.finalists[0].label, {}
+        for record in study.records:
+            scores.setdefault(record.label, []).append(record.outcome.test_loss)
+        # Three finalists and two baselines make seven comparisons.
+        test = scipy.stats.ttest_rel(scores[label], scores["relu"])
+        expected = test.confidence_interval(1 - 0.05 / (7 * divisor))
+        assert study.verdicts[label].interval == pytest.approx(tuple(expected))
+        text = study._repr_html_()
+        assert ("verdicts are stricter" in text) == ("earlier judging" in text) == (divisor > 1)
+
+
+def test_test_scores_do_not_order_the_finalists():
+    found = Simulation(lambda trial: 1 + luck(trial), finalists=2).found
+    uneven, even = (one.label for one in found.finalists)
+
+    def order(spread_of_test_scores, later_val_score):
+        def record(old, seed):
+            val = {uneven: 4 if seed % 2 else 0.5, even: 1.5}.get(old.label, 2)
+            val = later_val_score if seed >= 5 and old.label == even else val
+            (entry,) = with_seeds([old], [seed])
+            return a_record(entry, val_loss=val, test_loss=spread_of_test_scores**seed)
+
+        first = [one for one in found.records if one.trial.seed == 0]
+        records = tuple(record(one, seed) for one in first for seed in range(10))
+        return [one.label for one in replace(found, records=records, looks=(5, 10)).finalists]
+
+    # The arithmetic mean puts the even one first, and the geometric mean the other.
+    assert order(1.01, 1.5) == order(100, 1.5) == order(1.01, 50) == [even, uneven]
+
+
+def test_the_page_of_a_call_with_no_arguments_shows_a_call_that_parses():
+    run = Simulation(lambda trial: "diverged")
+    run.folder.store_plan(run.plan)
+    page = report.write(replace(run.found, command="nonlin.search()")).read_text(encoding="utf-8")
+    assert "nonlin.search(fresh=True)" in page
 
 
 def test_a_winner_is_the_best():

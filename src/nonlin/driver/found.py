@@ -29,7 +29,7 @@ class Found(Results):
             raise NonlinError(f"The search is unfinished. To go on, run: {self.command}")
         if winner := self.winner:
             return winner
-        baseline = by_validation(self._comparison.baselines)[0]
+        baseline = by_validation(self._comparison.baselines, self._comparison)[0]
         trial = baseline.trial
         if trial.custom or trial.spec != trial.activation:
             raise NonlinError(

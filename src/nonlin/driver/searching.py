@@ -14,7 +14,7 @@ from nonlin.strategies.ledger import Strategy
 from nonlin.strategies.screening import Screening
 from nonlin.strategies.search import SHORT_RUN, Search, SearchLedger
 from nonlin.study import Entry, Folder
-from nonlin.study.search_log import SearchLog
+from nonlin.study.search_log import SearchLog, short_hash
 
 _PARALLEL = 20
 
@@ -71,18 +71,24 @@ class RunningSearch(RunningStudy):
         return search.shared_when_short if entry.setting == SHORT_RUN else search.shared
 
     def _log_so_far(self, earlier: SearchLog | None, workers: int) -> SearchLog:
-        """Trials are reused by their keys. Only a budget in minutes needs more to be remembered."""
-        own, search = self._own, self.planned_search
+        """Start a log, with what earlier commands spent of the error and of the time."""
+        own, search, request = self._own, self.planned_search, self.request
         # Every trial that is chosen is run, so a queue that is too long would overrun the time.
         parallel = own.parallel or (workers + workers // 4 + 1 if own.minutes else _PARALLEL)
         log = SearchLog(
-            identity=search.identity, short=search.short, parallel=parallel, minutes=own.minutes
+            identity=search.identity,
+            baselines=search.baselines_identity,
+            design=short_hash(sorted(request.seeds), bool(request.looks), request.tune_budget),
+            judgings=earlier.judgings if earlier else {},
+            short=search.short,
+            parallel=parallel,
+            minutes=own.minutes,
         )
-        if self.request.fresh or not earlier or earlier.identity != log.identity:
+        if request.fresh or not earlier or earlier.identity != log.identity:
             return log
         kept = ["seconds", "tried"]
         if own.minutes:
-            kept += (
-                ["parallel", "trials_in_time"] if own.minutes == earlier.minutes else ["parallel"]
-            )
+            kept.append("parallel")
+            if own.minutes == earlier.minutes:
+                kept.append("trials_in_time")
         return log.model_copy(update={name: getattr(earlier, name) for name in kept})

@@ -1,6 +1,5 @@
 """Planning a search for formulas: its own settings, its baselines, and its candidates' trials."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,6 +13,7 @@ from nonlin.planning.planner import Planned
 from nonlin.planning.request import KEYS
 from nonlin.strategies.ledger import place_of
 from nonlin.study import Entry, Trial
+from nonlin.study.search_log import short_hash
 from nonlin.study.trial import Frozen
 from nonlin.tasks import TASKS
 
@@ -104,8 +104,15 @@ class PlannedSearch:
         request = self._request
         start = request.start and request.start.fingerprint
         steering = start, request.short, request.parallel, request.search_seed
-        baselines = [(e.trial.with_changes(seed=0).key, e.tuned) for e in self.baselines]
-        return hashlib.sha256(repr((steering, baselines)).encode()).hexdigest()[:16]
+        return short_hash(steering, self._baseline_keys)
+
+    @property
+    def baselines_identity(self) -> str:
+        return short_hash(sorted(self._baseline_keys))
+
+    @property
+    def _baseline_keys(self) -> list[tuple[str, tuple[str, ...]]]:
+        return [(entry.trial.with_changes(seed=0).key, entry.tuned) for entry in self.baselines]
 
     @property
     def baseline_functions(self) -> list[Activation]:

@@ -138,7 +138,8 @@ def _commands(study: StoredStudy, spread: Spread) -> dict[str, str]:
         return {"This report was made by:": command} if command else {}
     fresh = f"{command} --fresh"
     if not command.startswith("nonlin "):
-        fresh = f"{command.removesuffix(')')}, fresh=True)"
+        opening = command.removesuffix(")")
+        fresh = f"{opening}{'' if opening.endswith('(') else ', '}fresh=True)"
     options = [f"--baseline={baseline}" for baseline in study.baselines]
     options += [] if study.margin is None else [f"--margin={study.margin:g}"]
     options += ["--spread=std"] if spread == "std" else []

@@ -41,6 +41,11 @@ def outcome(analysis: Analysis) -> list[str]:
         first = f"The search found no formula that is shown to be better than {rivals}."
     judged = count(len(finalists(study, comparison)), "finalist")
     sentences = [first, f"It tried {effort} on validation data, and judged {judged} on new seeds."]
+    if log.judging > 1:
+        earlier = count(log.judging - 1, "time")
+        sentences.append(
+            f"Finalists were judged {earlier} before in this folder, so the verdicts are stricter."
+        )
     if broken := [one for one in log.tried if None in one.scores]:
         sentences.append(f"{count(len(broken), 'candidate')} diverged or failed.")
     return sentences

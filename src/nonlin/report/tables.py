@@ -186,4 +186,8 @@ def _verdicts(analysis: Analysis, baseline: Contender, name: str, brief: bool) -
 def _corrections(analysis: Analysis) -> str:
     comparison = analysis.comparison
     parts = [count(comparison.comparisons, "comparison")] if comparison.comparisons > 1 else []
-    return " and for ".join([*parts, "repeated looks"] if comparison.looks else parts)
+    if comparison.looks:
+        parts.append("repeated looks")
+    if comparison.judging > 1:
+        parts.append(count(comparison.judging - 1, "earlier judging"))
+    return " and for ".join(parts)

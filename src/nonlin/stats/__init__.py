@@ -5,7 +5,7 @@ from nonlin.stats.intervals import CONFIDENCE, Estimate, estimate
 from nonlin.stats.known_metrics import known_metric, metric_named
 from nonlin.stats.metrics import Average, Metric
 from nonlin.stats.ranks import Standing, standings
-from nonlin.stats.sequential import SEEDS, looks
+from nonlin.stats.sequential import SEEDS, judging_divisor, looks
 from nonlin.stats.verdicts import Verdict, corrected, default_baseline, judge_pair
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "estimate",
     "is_collapsed",
     "judge_pair",
+    "judging_divisor",
     "known_metric",
     "looks",
     "metric_named",

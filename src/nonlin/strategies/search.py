@@ -39,7 +39,9 @@ class SearchLedger(Ledger):
         return [*super().awaiting_tuning, *self.foreseen()]
 
     def plan(self) -> Plan:
-        log = self.screening.log().model_copy(update={"finalists": self.finalists})
+        log = self.screening.log()
+        if self.finalists is not None:
+            log = log.with_finalists(self.finalists)
         return super().plan().model_copy(update={"search": log})
 
 

@@ -93,6 +93,8 @@ class Comparison:
     verdict_metric: Metric
     """Fitted to the first look alone, so that later seeds cannot change an earlier verdict."""
     confidence: float = stats.CONFIDENCE
+    judging: int = 1
+    """Above 1 if a search has judged finalists before, which makes these verdicts stricter."""
 
     @property
     def baseline(self) -> Contender:
@@ -138,7 +140,7 @@ class Comparison:
             base,
             self.verdict_metric,
             baseline=baseline.label,
-            comparisons=self.comparisons,
+            comparisons=self.comparisons * stats.judging_divisor(self.judging),
             confidence=self.confidence,
             looks=self.looks,
             failed=rival.failed_seeds | baseline.failed_seeds | unscored,
@@ -205,6 +207,7 @@ def _comparison(
         comparisons=pairs,
         looks=study.looks,
         verdict_metric=verdict_metric,
+        judging=study.search.judging if study.search else 1,
     )
 
 

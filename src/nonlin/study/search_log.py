@@ -1,4 +1,7 @@
-"""What a search for formulas has tried, and whom it sent to be judged."""
+"""What a search for formulas has tried, and which of them it sent to be judged."""
+
+import hashlib
+from typing import Self
 
 from nonlin.study.trial import Frozen
 
@@ -16,7 +19,15 @@ class Tried(Frozen):
 
 class SearchLog(Frozen):
     identity: str
-    """A hash of all that steers the search, but for its budget."""
+    """A hash of all that steers the search, except its budget."""
+    baselines: str = ""
+    """A hash of the baselines' trials, and so of the data, model and recipe too."""
+    design: str = ""
+    """A hash of how finalists are judged: the seeds, and the budget for tuning."""
+    judgings: dict[str, tuple[str, ...]] = {}
+    """By `baselines`: a hash of each set of finalists, with its design, that this folder judged."""
+    judging: int = 1
+    """The place of the present finalists among those, counted from 1."""
     tried: tuple[Tried, ...] = ()
     """In the order in which they were proposed."""
     finalists: tuple[str, ...] | None = None
@@ -33,3 +44,17 @@ class SearchLog(Frozen):
     @property
     def trials(self) -> int:
         return sum(len(one.scores) for one in self.tried)
+
+    def with_finalists(self, formulas: tuple[str, ...]) -> Self:
+        """Count a new judging, unless the same finalists were judged in the same way before."""
+        update: dict[str, object] = {"finalists": formulas}
+        if formulas:
+            own = short_hash(sorted(formulas), self.design)
+            every = tuple(dict.fromkeys([*self.judgings.get(self.baselines, ()), own]))
+            update["judgings"] = self.judgings | {self.baselines: every}
+            update["judging"] = every.index(own) + 1
+        return self.model_copy(update=update)
+
+
+def short_hash(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
