@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -58,6 +59,24 @@ def stored_scores(part):
 def with_scores(board, scores, label="mine"):
     runs = [Run(seed=n, settings={}, val=s, test=s, key="") for n, s in enumerate(scores)]
     return Placing(board, label, FunctionRuns(name=label, runs=tuple(runs)))
+
+
+def test_a_scorecard_says_only_what_its_numbers_show():
+    unfit = nonlin.bench("relu", tasks="pde")
+    assert not unfit.verdicts and "corrected" not in repr(unfit) + unfit.page.read_text("utf-8")
+    for part in ("pde", "table"):
+        card = nonlin.bench({"GELU": "gelu"}, tasks=part)
+        assert "GELU is GELU" not in card.page.read_text("utf-8")
+        for shown in (card, nonlin.bench(tasks=part)):
+            assert ("geometric" in repr(shown)) == (part == "pde")
+
+
+def test_the_manual_gives_each_parts_budget():
+    manual = (Path(__file__).parents[2] / "docs" / "scorecard.md").read_text("utf-8")
+    for name, part in PARTS.items():
+        unit = "steps" if "steps" in part.settings else "epochs"
+        (line,) = (line for line in manual.splitlines() if line.startswith(f"| `{name}` |"))
+        assert f"| {part.settings[unit]:,} {unit} |" in line
 
 
 @pytest.mark.parametrize(

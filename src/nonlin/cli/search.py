@@ -43,6 +43,7 @@ def search(
 
 
 def _add_options_of_compare() -> None:
+    """Typer reads a command's options from its signature, so extend that."""
     own, shared = (inspect.signature(command).parameters for command in (search, studies.compare))
     parameters = [one for one in own.values() if one.kind is not one.VAR_KEYWORD]
     parameters += [one for name, one in shared.items() if name not in (*own, *_ONLY_FOR_COMPARE)]

@@ -22,6 +22,7 @@ _STEP = 1e-4
 _FAR = np.array([-30.0, 0.0, 30.0])
 _INPUTS = np.concatenate([(_POINTS - _STEP).ravel(), (_POINTS + _STEP).ravel(), _FAR])
 _DEGREES = np.arange(1, 5)
+# Multiplying a row of values by this gives its Hermite coefficients of degrees 1 to 4.
 _HERMITE = (hermevander(_STANDARD, 4)[:, 1:] / np.sqrt(_DEGREES.cumprod())) * _WEIGHTS[:, None]
 
 _LARGEST_VALUE = 1e5
@@ -31,6 +32,8 @@ _PARTS_KEPT = 4096
 
 
 class Curve:
+    """A formula at `_INPUTS`. Its values and slopes have a row for each of `_SPREADS`."""
+
     def __init__(self, sampled: Array) -> None:
         below, above = sampled[: -_FAR.size].reshape(2, *_POINTS.shape)
         self._sampled = sampled
@@ -53,7 +56,7 @@ class Curve:
 
 
 class Sampler:
-    """Formulas share most of their parts, so the values of recent parts are kept."""
+    """Samples formulas. They share most of their parts, so recent parts' values are cached."""
 
     def __init__(self, learned: Mapping[str, Parameter]) -> None:
         self._symbols = {"x": _INPUTS} | {k: np.float64(_nudged(v)) for k, v in learned.items()}

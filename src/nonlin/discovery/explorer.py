@@ -19,14 +19,14 @@ from nonlin.formula import Node
 from nonlin.formula.sampling import Array
 
 MOST_RUNS = 4
-"""Of one candidate: a short run, and then full ones."""
+"""The most runs of one candidate: a short one, and then full ones."""
 
-_DRAWS = 24
+_DRAWS_AN_ATTEMPT = 24
 _RANDOM_SHARE = 0.25
 _MEAN_PARENT_RANK = 4
-_KEPT = 100
-_OPTIMISM = 1.0
-_COST_OF_SIZE = 0.02
+_POOL_SIZE = 100
+_OPTIMISM = 1.0  # standard deviations added to a predicted merit
+_COST_OF_SIZE = 0.02  # merit taken off for each unit of size
 _MOST_FITTED = 300
 _ATTEMPTS = 20
 
@@ -41,13 +41,13 @@ class Candidate:
     expected: float = 0.0
     """Its predicted merit, which stands in until it has a result."""
     runs: int = 0
-    """How many were asked for."""
+    """How many runs were asked for, ended or not."""
     badness: list[float] = field(default_factory=list)
     """Of each run that has ended, in order. Every candidate's nth run has the same seed."""
 
 
 class Explorer:
-    """Its choices depend only on its seed, and on the results that its candidates hold."""
+    """Chooses formulas. The same seed and the same results always give the same choices."""
 
     def __init__(
         self,
@@ -72,7 +72,7 @@ class Explorer:
                 return candidate
         ranked = self.ranked()
         for _ in range(_ATTEMPTS):
-            self._offer(self._draw(ranked) for _ in range(_DRAWS))
+            self._offer(self._draw(ranked) for _ in range(_DRAWS_AN_ATTEMPT))
             for identity in self._most_promising(ranked):
                 if candidate := self._take(identity):
                     return candidate
@@ -90,8 +90,8 @@ class Explorer:
     def ranked(self) -> list[Candidate]:
         """Those that have a result, best first.
 
-        First runs give the order. Then those that have had more runs change places among
-        themselves, by the mean of those, so that only like is compared with like.
+        The short runs give the order. Those that have had n full runs then swap places among
+        themselves, by the mean of the first n, so that only runs with the same seeds are compared.
         """
         order = sorted(
             (c for c in self.candidates if c.badness), key=lambda c: (c.badness[0], c.size)
@@ -104,7 +104,7 @@ class Explorer:
         return order
 
     def leaders(self) -> list[Candidate]:
-        """The same, without the baselines and any that has diverged or failed."""
+        """`ranked`, without the baselines and any that has diverged or failed."""
         return [c for c in self.ranked() if not c.is_baseline and max(c.badness) < math.inf]
 
     def _draw(self, ranked: list[Candidate]) -> Node:
@@ -147,7 +147,7 @@ class Explorer:
             candidate.expected = expected
         promise = mean + _OPTIMISM * deviation - _COST_OF_SIZE * np.array([c.size for c in pool])
         identities = list(self._pool)
-        kept = [identities[at] for at in np.argsort(-promise.round(6), kind="stable")[:_KEPT]]
+        kept = [identities[at] for at in np.argsort(-promise.round(6), kind="stable")[:_POOL_SIZE]]
         self._pool = {identity: self._pool[identity] for identity in kept}
         return kept
 

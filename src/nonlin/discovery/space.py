@@ -29,14 +29,14 @@ FUNCTIONS = (
     "sigmoid", "softsign", "atan", "asinh", "cos", "snake",
 )  # fmt: skip
 
-_SIZES = (
+_ROUND_NUMBERS = (
     0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.25, 0.35, 0.5, 0.7,
     1, 1.5, 2, 3, 4, 6, 8, 12, 16,
 )  # fmt: skip
 _FACTORS = (1.45, 1.45, 2, 2, 3, 4)
 _OFFSETS = (0.1, 0.25, 0.5, 1)
 _WEIGHTS = (0.1, 0.25, 0.5, 1)
-_LARGEST = 11
+_LARGEST_SIZE = 11
 _ROOM_TO_GROW = 6
 _MOST_CHANGES = 5
 
@@ -48,8 +48,8 @@ class Space:
         self.start = start and tree_of(start, FUNCTIONS)
         self.learned = {p.name: p for p in start.formula.learned} if start else {}
         self.opening = [self.start] if self.start else [apply(name, X) for name in KNOWN]
-        self._largest = max(_LARGEST, size_of(self.opening[0]) + _ROOM_TO_GROW)
-        self._kept = _functions(self.start) if self.start else set()
+        self._largest = max(_LARGEST_SIZE, size_of(self.opening[0]) + _ROOM_TO_GROW)
+        self._start_functions = _functions(self.start) if self.start else set()
 
     def text(self, tree: Node) -> str:
         return text_of(tree, self.learned)
@@ -61,15 +61,16 @@ class Space:
     def changed(self, tree: Node, chance: Random, times: int) -> Node:
         """Make this many small changes, leaving out any that would lead out of the space."""
         for change in chance.choices(list(_CHANGES), list(_CHANGES.values()), k=times):
-            if self._holds(new := change(tree, chance)):
+            if self._contains(new := change(tree, chance)):
                 tree = _with_round_numbers(new, set(walk(tree)))
         return tree
 
-    def _holds(self, tree: Node) -> bool:
+    def _contains(self, tree: Node) -> bool:
         """A variation keeps at least half of its start's functions."""
         if size_of(tree) > self._largest:
             return False
-        return not self._kept or 2 * len(self._kept & _functions(tree)) >= len(self._kept)
+        own = self._start_functions
+        return not own or 2 * len(own & _functions(tree)) >= len(own)
 
 
 def _functions(tree: Node) -> set[str]:
@@ -90,7 +91,7 @@ def _with_round_numbers(tree: Node, earlier: set[Node]) -> Node:
         return tree
     if tree.args:
         return tidy(tree.op, *(_with_round_numbers(arg, earlier) for arg in tree.args))
-    size = min(_SIZES, key=lambda size: abs(math.log(size / abs(tree.value))))
+    size = min(_ROUND_NUMBERS, key=lambda size: abs(math.log(size / abs(tree.value))))
     return number(math.copysign(size, tree.value))
 
 
@@ -173,7 +174,7 @@ def _prune(tree: Node, chance: Random) -> Node:
     return chance.choice([*shorter(tree)] or [tree])
 
 
-# With how often each is made. Scales and shifts matter as much as the shape does.
+# Each change, with how often it is made. Scales and shifts matter as much as the shape does.
 _CHANGES: dict[Callable[[Node, Random], Node], float] = {
     _zoom: 2,
     _scale_input: 1.5,

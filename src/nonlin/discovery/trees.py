@@ -35,7 +35,7 @@ def text_of(tree: Node, learned: Mapping[str, Parameter]) -> str:
 
 
 def tree_of(activation: Activation, names: Sequence[str]) -> Node:
-    """Return an activation's tree, with the functions of these names put back where it has them."""
+    """Return an activation's tree, in which each of the named functions is one node again."""
     name = activation.name or activation.label
     if name in catalogue.names() and activation == get(name):
         return apply(name, X)

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 from nonlin import report
 from nonlin.driver.progress import Meter
 from nonlin.driver.results import ExtraTables, Results
-from nonlin.driver.running import RunningStudy, explaining, write_derived
+from nonlin.driver.running import RunningStudy, explaining_write_errors, write_derived
 from nonlin.planning.grids import MOST_TRIALS
 from nonlin.runner import Result, Runner
 from nonlin.runner.pool import Pool
@@ -58,7 +58,7 @@ class Driver:
         data = {key: summary for study in studies for key, summary in study.planned.data.items()}
         seconds = {key: study.rough_seconds for study in studies for key in study.planned.data}
         batch = _Batch(studies, self.runner, meter, on_finished)
-        with explaining(batch.place), ExitStack() as locks:
+        with explaining_write_errors(batch.place), ExitStack() as locks:
             for study in studies:
                 locks.enter_context(study.folder.locked())
                 for fingerprint, summary in study.planned.data.items():
@@ -79,14 +79,9 @@ class Driver:
         return [batch.finished[study] for study in studies]
 
     def run_and_report(
-        self, settings: Mapping[str, Any], command: str, extra_tables: ExtraTables
-    ) -> Results:
-        return self.finish_with(self.plan(settings, command), Results, extra_tables)
-
-    def finish_with(
         self, planned: RunningStudy, kind: type[Reported], extra_tables: ExtraTables
     ) -> Reported:
-        """Run one study, as the workers' last, and write its report."""
+        """Run one study, stop the workers, and write its report."""
         results = []
 
         def write_report(running: RunningStudy, study: StoredStudy) -> None:

@@ -15,14 +15,14 @@ class FailureWatch:
         self._labels = len({entry.label for entry in entries})
         self._settings = {entry.setting for entry in entries}
         self._failed: list[Record] = []
-        self._is_over = False
+        self._is_cleared = False
 
     def check(self, record: Record) -> None:
-        """Raise if several activations, in every setting, have had nothing but the same error."""
+        """Raise if every trial so far had one error, with several activations in all settings."""
         error = (self._failed or [record])[0].outcome.error_line
         alike = record.outcome.status == "failed" and record.outcome.error_line == error
-        self._is_over |= not alike or record.trial.recipe is not None
-        if self._is_over:
+        self._is_cleared |= not alike or record.trial.recipe is not None
+        if self._is_cleared:
             return
         self._failed.append(record)
         if (

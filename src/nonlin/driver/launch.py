@@ -31,7 +31,9 @@ def launch(
     progress: bool = True,
 ) -> Results:
     with open_driver(workers=workers, device=device, ray=ray, progress=progress) as driver:
-        return driver.run_and_report(settings, command, extra_tables)
+        from nonlin.driver.results import Results
+
+        return driver.run_and_report(driver.plan(settings, command), Results, extra_tables)
 
 
 def launch_search(
@@ -41,7 +43,7 @@ def launch_search(
         from nonlin.driver.found import Found
         from nonlin.driver.searching import RunningSearch
 
-        return driver.finish_with(RunningSearch(settings, command, driver), Found, extra_tables)
+        return driver.run_and_report(RunningSearch(settings, command, driver), Found, extra_tables)
 
 
 @contextmanager
@@ -52,7 +54,7 @@ def open_driver(
     ray: str | None = None,
     progress: bool = True,
 ) -> Iterator[Driver]:
-    """Yield what runs any number of studies on the same workers."""
+    """Yield a driver, which runs any number of studies on the same workers."""
     with open_pool(workers, device, ray, _WORKERS_IMPORT) as pool:
         pool.warm_up()
         from nonlin.driver.driver import Driver
@@ -69,7 +71,7 @@ def dry_run(settings: Mapping[str, Any]) -> list[str]:
 
 
 def python_call(function: str, /, *arguments: Any, **options: Any) -> str:
-    """Write the call that goes on with a study, and so without `fresh`."""
+    """Write the call that resumes a study. It leaves out `fresh`, which would start anew."""
     given = {k: v for k, v in options.items() if v is not None and k != "fresh"}
     named = [f"{name}={_shown(value)}" for name, value in given.items()]
     return f"nonlin.{function}({', '.join([*map(_shown, arguments), *named])})"

@@ -65,7 +65,7 @@ class RunningStudy:
         for sentence in readings(activations):
             say(sentence)
         if request.out:
-            with explaining(request.out):
+            with explaining_write_errors(request.out):
                 Folder(request.out).check_usable()  # Before the data, which may take long to load.
         if isinstance(request, TaskRequest):
             self.planned = plan_tasks(request, activations, runner)
@@ -196,7 +196,7 @@ def _all_alike(study: StoredStudy) -> str | None:
 def write_derived(
     write: Callable[[Any], object], study: StoredStudy, say: Callable[[str], None]
 ) -> bool:
-    """A file that is open in a spreadsheet must not stop a study."""
+    """Write a report or CSV file, and tell whether that worked. A locked file stops no study."""
     try:
         write(study)
     except NonlinError as error:
@@ -212,7 +212,7 @@ def _folder_name(entry: Entry) -> str:
 
 
 @contextmanager
-def explaining(path: Path) -> Iterator[None]:
+def explaining_write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -6,7 +6,7 @@ from typing import Any
 from nonlin.discovery.explorer import Explorer
 from nonlin.discovery.space import Space
 from nonlin.driver.driver import Driver
-from nonlin.driver.running import RunningStudy, explaining
+from nonlin.driver.running import RunningStudy, explaining_write_errors
 from nonlin.planning.for_searches import PlannedSearch, split_settings
 from nonlin.report.saving import check_occasional
 from nonlin.strategies.grid import with_seeds
@@ -32,7 +32,7 @@ class RunningSearch(RunningStudy):
         self.planned_search = search = PlannedSearch(self._own, self.planned, has_baselines)
         if not self.request.out:  # so that it does not replace the plan of a comparison
             self.folder = Folder(self.folder.path.with_name(f"search-{self.folder.path.name}"))
-        with explaining(self.folder.path):
+        with explaining_write_errors(self.folder.path):
             check_occasional(self.folder.path / "candidates.csv")
             earlier = self.folder.plan()
         plan = self.ledger.plan().model_copy(

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 from nonlin import stats
 from nonlin.leaderboard.parts import BASELINE_SEEDS, Part, chosen_parts
@@ -13,6 +14,10 @@ from nonlin.stats import Average, Verdict
 
 LOOKS = (stats.SEEDS, BASELINE_SEEDS)
 """There can be no later look, since the baselines have no more seeds."""
+
+Role = Literal["usual", "best"]
+ROLES: dict[Role, str] = {"usual": "usual choice", "best": "best known"}
+"""The two baselines of each part, with what they are called in a sentence."""
 
 
 class Board:
@@ -26,6 +31,9 @@ class Board:
         self.metric = self.stored.metric.fitted_to(scores)
         self.known = {one.name: Placing(self, one.name, one, one.name) for one in functions}
         self.usual, self.best = self.known[self.stored.usual], self.known[self.stored.best]
+
+    def baseline(self, role: Role) -> "Placing":
+        return self.usual if role == "usual" else self.best
 
     @property
     def in_order(self) -> list["Placing"]:
@@ -46,7 +54,7 @@ class Placing:
     error: str | None = None
     """The last line of the first error that a trial ended in."""
     comparisons: int = field(default=1, repr=False)
-    """How many the whole scorecard makes."""
+    """How many comparisons the whole scorecard makes."""
     looks: tuple[int, ...] | None = field(default=LOOKS, repr=False)
 
     @property
@@ -67,6 +75,11 @@ class Placing:
     def scores(self) -> dict[int, float]:
         """The test scores by seed. A diverged run's is NaN."""
         return {run.seed: math.nan if run.test is None else run.test for run in self.trials.runs}
+
+    @property
+    def counted_scores(self) -> list[float]:
+        """The test scores, with a blind guess's in place of each diverged run's."""
+        return [self.board.metric.counted(score) for score in self.scores.values()]
 
     @property
     def diverged(self) -> int:
@@ -116,9 +129,12 @@ class Placing:
     def against_best(self) -> Verdict | None:
         return self._against(self.board.best)
 
+    def verdict(self, role: Role) -> Verdict | None:
+        return self.against_usual if role == "usual" else self.against_best
+
     @property
     def next_look(self) -> int:
-        """The seeds in all that its undecided verdicts want; 0 if none does, or no look is left."""
+        """How many seeds its next look needs in all; 0 if all is decided, or no look is left."""
         verdicts = filter(None, [self.against_usual, self.against_best] if self.score else [])
         return max((verdict.next_look or 0 for verdict in verdicts), default=0)
 
@@ -157,7 +173,10 @@ def judged_together(
 
 
 def average_ranks(boards: Sequence[Board]) -> dict[str, float | None]:
-    """Best first. One that has no score is last there; one that a part lacks has no average."""
+    """Return each known function's average rank, best first.
+
+    Where it has no score, it ranks last. If it is not tried on every part, it has no average.
+    """
 
     def average(name: str) -> float | None:
         if not all(name in board.known for board in boards):

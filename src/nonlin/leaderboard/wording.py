@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nonlin.leaderboard.board import Board, Placing
+from nonlin.leaderboard.board import ROLES, Board, Placing, Role
 from nonlin.leaderboard.parts import PARTS, VERSION
 from nonlin.leaderboard.stored import stored_parts
 
@@ -22,13 +22,14 @@ def rank(placing: Placing) -> str:
 
 def findings(placing: Placing) -> tuple[str, str]:
     """The verdicts against the usual choice and against the best known."""
-    board = placing.board
-    pairs = (placing.against_usual, board.usual), (placing.against_best, board.best)
-    usual, best = (
-        verdict.outcome if verdict else "baseline" if placing.known_as == one.label else _NOTHING
-        for verdict, one in pairs
-    )
+    usual, best = (finding(placing, role) for role in ROLES)
     return usual, best
+
+
+def finding(placing: Placing, role: Role) -> str:
+    if verdict := placing.verdict(role):
+        return verdict.outcome
+    return "baseline" if placing.known_as == placing.board.baseline(role).label else _NOTHING
 
 
 def measure(board: Board) -> str:
@@ -41,7 +42,7 @@ def tuned(placing: Placing) -> str:
 
 
 def trouble(placing: Placing, name: str) -> list[str]:
-    """A sentence for each way in which its runs did not simply learn."""
+    """A sentence each if it is unfit, diverged, learned nothing or failed."""
     if placing.unfit:
         return [f"{name} is unfit for {placing.part}, and is not run there: {placing.unfit}."]
     runs = len(placing.scores) + len(placing.failed_seeds)
@@ -58,7 +59,16 @@ def trouble(placing: Placing, name: str) -> list[str]:
     return sentences
 
 
+def geometric(boards: Sequence[Board]) -> str:
+    """Name the parts whose scores are averaged and judged as ratios. Empty if there are none."""
+    parts = " and ".join(board.part.name for board in boards if board.metric.scale == "log")
+    return f"On {parts}, means are geometric." if parts else ""
+
+
 def correction(placing: Placing) -> str:
+    """Empty if the scorecard makes no comparison."""
+    if not placing.comparisons:
+        return ""
     comparisons = f"{placing.comparisons} comparison{'s' * (placing.comparisons != 1)}"
     looks = " and two looks" if placing.looks else ""
     return f"Verdicts are paired by seed, and corrected for {comparisons}{looks}."

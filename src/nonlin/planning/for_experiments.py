@@ -6,7 +6,7 @@ from nonlin.errors import NonlinError
 from nonlin.planning.activations import StudyActivation, parameter_names, swept
 from nonlin.planning.grids import argument_grid, check_size, listed
 from nonlin.planning.identities import identified_activations
-from nonlin.planning.planner import Candidate, Planned, as_json, planned, rate_is_tuned
+from nonlin.planning.planner import Draft, Planned, as_json, planned, rate_is_tuned
 from nonlin.planning.request import ExperimentRequest
 from nonlin.planning.sweeps import merged, share_out
 from nonlin.runner import Runner
@@ -43,7 +43,7 @@ def plan_experiment(
     check_size(len(activations) * len(combinations) * request.most_seeds)
 
     activations = identified_activations(runner, activations)
-    candidates = []
+    drafts = []
     for values in combinations:
         bound = replace(experiment, arguments=values)
         for activation in activations:
@@ -60,5 +60,5 @@ def plan_experiment(
                 engine=request.engine,
             )
             shared = {"experiment": bound, "activation": activation.code}
-            candidates.append(Candidate(activation, trial, tuned, shared))
-    return planned(request, candidates, {experiment.fingerprint: experiment.summary()})
+            drafts.append(Draft(activation, trial, tuned, shared))
+    return planned(request, drafts, {experiment.fingerprint: experiment.summary()})

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from nonlin.catalogue import Activation, get
 from nonlin.errors import NonlinError, check_keys
@@ -15,13 +15,15 @@ from nonlin.strategies.ledger import place_of
 from nonlin.study import Entry, Trial
 from nonlin.study.search_log import short_hash
 from nonlin.study.trial import Frozen
-from nonlin.tasks import TASKS
+from nonlin.study.validation import explaining_bad_settings
+from nonlin.tasks import TASKS, Task
 
-MOST_TRIALS = 10_000
+_MOST_TRIALS = 10_000
 _USUAL_TRIALS = 100
 _USUAL_SEEDS = 10
 
-# Fit for every task, so a study of it can be planned before the task is known.
+# The usual baselines depend on the task, which only planning finds out. Until then this stands in,
+# since it is fit for every task.
 _STAND_IN = "tanh"
 _USUAL_BASELINES = {"text": ("gelu", "relu2"), "field": ("relu", "sine"), "pde": ("tanh", "sine")}
 _OTHER_BASELINES = ("relu", "gelu")
@@ -32,7 +34,7 @@ class SearchRequest(Frozen):
     """docs/search.md describes each setting."""
 
     start: Any = None
-    trials: int | None = Field(None, ge=1, le=MOST_TRIALS, strict=True)
+    trials: int | None = Field(None, ge=1, le=_MOST_TRIALS, strict=True)
     minutes: float | None = Field(None, gt=0, allow_inf_nan=False, strict=True)
     finalists: int = Field(3, ge=1, le=20, strict=True)
     short: float = Field(0.5, gt=0, le=1, strict=True)
@@ -41,7 +43,7 @@ class SearchRequest(Frozen):
 
     @property
     def most_trials(self) -> int:
-        return self.trials or (MOST_TRIALS if self.minutes else _USUAL_TRIALS)
+        return self.trials or (_MOST_TRIALS if self.minutes else _USUAL_TRIALS)
 
 
 def split_settings(settings: Mapping[str, Any]) -> tuple[SearchRequest, dict[str, Any]]:
@@ -58,16 +60,18 @@ def split_settings(settings: Mapping[str, Any]) -> tuple[SearchRequest, dict[str
     own = {key: given.pop(key) for key in SearchRequest.model_fields if key in given}
     if "start" in own:
         own["start"] = get(own["start"])
-    try:
+    with explaining_bad_settings():
         request = SearchRequest(**own)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise NonlinError(
-            f"{first['loc'][0]} cannot be {first['input']!r}. {first['msg']}."
-        ) from None
     seeds = {} if "max_seeds" in given else {"seeds": _USUAL_SEEDS}
     activations = given.pop("baseline", _STAND_IN)
     return request, {**seeds, **given, "activations": activations}
+
+
+class _ShortRun(NamedTuple):
+    setting: dict[str, int]
+    """The steps or epochs that it has."""
+    share: float
+    """Of a full run."""
 
 
 class PlannedSearch:
@@ -82,22 +86,24 @@ class PlannedSearch:
             )
         self._request, first = request, planned.entries[0]
         self.data = planned.data[first.trial.data_fingerprint]
-        self.shared = planned.shared[place_of(first)] | {"activation": None}
-        self._task = None
+        self.shared: dict[str, Any] = planned.shared[place_of(first)] | {"activation": None}
+        self._task: Task[Any, Any] | None = None
         if first.trial.recipe:
             self._task = TASKS[first.trial.task](self.shared["data"], self.shared["model"])
         self.baselines = planned.entries if has_baselines else self._usual_baselines(first)
-        self._length = self._length_of(first.trial)
+        self._short_run = self._short_run_of(first.trial)
         self.shared_when_short = self.shared
-        if "experiment" in self.shared and self._length:
+        if "experiment" in self.shared and self._short_run:
             experiment = self.shared["experiment"]
-            experiment = replace(experiment, arguments={**experiment.arguments, **self._length[0]})
+            experiment = replace(
+                experiment, arguments={**experiment.arguments, **self._short_run.setting}
+            )
             self.shared_when_short = self.shared | {"experiment": experiment}
 
     @property
     def short(self) -> float:
         """The share of a full run that a short one really is."""
-        return self._length[1] if self._length else 1.0
+        return self._short_run.share if self._short_run else 1.0
 
     @property
     def identity(self) -> str:
@@ -130,7 +136,7 @@ class PlannedSearch:
 
     def shortened(self, trial: Trial) -> Trial:
         """Return the trial itself where it cannot be made shorter."""
-        return trial.with_settings(**self._length[0]) if self._length else trial
+        return trial.with_settings(**self._short_run.setting) if self._short_run else trial
 
     def _usual_baselines(self, entry: Entry) -> list[Entry]:
         usual = [*map(get, _USUAL_BASELINES.get(entry.trial.task, _OTHER_BASELINES))]
@@ -141,9 +147,10 @@ class PlannedSearch:
             return [own, *others]
         return entries
 
-    def _length_of(self, trial: Trial) -> tuple[dict[str, int], float] | None:
-        """Return the setting that makes a run short, and the share that it leaves."""
+    def _short_run_of(self, trial: Trial) -> _ShortRun | None:
+        """None where runs have no length that can be cut."""
         share = self._request.short
+        lengths: dict[str, Any]
         if recipe := trial.recipe:
             whole_epochs = not recipe.steps and recipe.epochs * share >= 1
             steps = recipe.total_steps(self.data.train_size)
@@ -153,5 +160,5 @@ class PlannedSearch:
         for name in _LENGTHS:
             full = lengths.get(name)
             if isinstance(full, int) and (short := max(1, round(full * share))) < full:
-                return {name: short}, short / full
+                return _ShortRun({name: short}, short / full)
         return None

@@ -12,7 +12,7 @@ from nonlin.models.registry import GATED_MODELS, BuiltIn
 from nonlin.planning.activations import StudyActivation, parameter_names, swept
 from nonlin.planning.grids import argument_grid, check_size, listed
 from nonlin.planning.identities import identified_activations, identified_networks
-from nonlin.planning.planner import Candidate, Planned, as_json, planned, rate_is_tuned
+from nonlin.planning.planner import Draft, Planned, as_json, planned, rate_is_tuned
 from nonlin.planning.request import TaskRequest, recipe_grid
 from nonlin.planning.sweeps import merged, share_out
 from nonlin.runner import Runner
@@ -29,6 +29,7 @@ class _Setting(NamedTuple):
 
 
 def plan_tasks(request: TaskRequest, activations: list[StudyActivation], runner: Runner) -> Planned:
+    # What can be checked without the data is checked before it loads.
     recipe_grid(request.recipe)
     given_models = [_model(model) for model in request.models if model is not None]
     if any(request.recipe.get("scale_by_gain", ())):
@@ -61,18 +62,18 @@ def plan_tasks(request: TaskRequest, activations: list[StudyActivation], runner:
     rates = list({values["lr"] for values in recipes if "lr" in values})
     settings = [_setting(request, task, values, rates) for task in tasks for values in recipes]
     activations = identified_activations(runner, activations)
-    notes = list(_unfit(tasks, activations))
-    candidates = [
-        _candidate(request, setting, activation)
+    by_data = {task.data.fingerprint: task for task in tasks}
+    notes = list(_unfit(list(by_data.values()), activations))
+    drafts = [
+        _draft(request, setting, activation)
         for setting, activation in itertools.product(settings, activations)
         if not why_unfit(setting.task, activation)
     ]
-    if notes and len({candidate.activation.label for candidate in candidates}) < 2:
+    if notes and len({draft.activation.label for draft in drafts}) < 2:
         raise NonlinError(f"{' '.join(notes)} That leaves nothing to compare.")
-    summaries = {task.data.fingerprint: task for task in tasks}
-    data = {fingerprint: task.summary() for fingerprint, task in summaries.items()}
-    _try_building(candidates)
-    return planned(request, identified_networks(runner, candidates), data, tuple(notes))
+    data = {fingerprint: task.summary() for fingerprint, task in by_data.items()}
+    _try_building(drafts)
+    return planned(request, identified_networks(runner, drafts), data, tuple(notes))
 
 
 def _model(model: Any) -> ModelSpec:
@@ -111,13 +112,13 @@ def why_unfit(task: Task[Any, Any], activation: StudyActivation) -> str | None:
 
 
 def _unfit(tasks: list[Task[Any, Any]], activations: list[StudyActivation]) -> Iterator[str]:
-    for task in {task.data.fingerprint: task for task in tasks}.values():
+    for task in tasks:
         for activation in activations:
             if reason := why_unfit(task, activation):
                 yield f"{activation.label} is unfit for {task.data.name}, and is not run: {reason}."
 
 
-def _candidate(request: TaskRequest, setting: _Setting, activation: StudyActivation) -> Candidate:
+def _draft(request: TaskRequest, setting: _Setting, activation: StudyActivation) -> Draft:
     task, model = setting.task, setting.task.model
     if activation.gated and not model.takes_gates:
         raise NonlinError(
@@ -143,18 +144,18 @@ def _candidate(request: TaskRequest, setting: _Setting, activation: StudyActivat
         precision=request.precision,
     )
     shared = {"model": model, "data": task.data, "activation": activation.code, "sources": None}
-    return Candidate(activation, trial, setting.tuned, shared)
+    return Draft(activation, trial, setting.tuned, shared)
 
 
-def _try_building(candidates: list[Candidate]) -> None:
+def _try_building(drafts: list[Draft]) -> None:
     """Find the arguments that a built-in model cannot be built with, such as too many heads."""
     distinct = {
         (
-            candidate.shared["model"],
-            candidate.trial.data_fingerprint,
-            len(candidate.trial.first_layers),
-        ): candidate
-        for candidate in candidates
+            draft.shared["model"],
+            draft.trial.data_fingerprint,
+            len(draft.trial.first_layers),
+        ): draft
+        for draft in drafts
     }
     for _, trial, _, shared in distinct.values():
         if (model := shared["model"]).built_in and (model.arguments or trial.first_layers):

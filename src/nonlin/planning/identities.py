@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from nonlin.models import ModelSpec
 from nonlin.planning.activations import StudyActivation
-from nonlin.planning.planner import Candidate
+from nonlin.planning.planner import Draft
 from nonlin.runner import Job, Runner
 from nonlin.tasks import TASKS
 from nonlin.training.jobs import Identified, identify_activation, identify_network
@@ -22,7 +22,7 @@ _STAND_IN = {"activation": "tanh", "first_layers": (), "custom": False}
 def identified_activations(
     runner: Runner, activations: list[StudyActivation]
 ) -> list[StudyActivation]:
-    """Know the user's own activations by what they do. One that cannot run alone keeps its text."""
+    """Hash the user's own activations by what they do, or by their code if they cannot run."""
     jobs = {
         one.code: Job("", identify_activation, shared={"activation": one.code})
         for one in activations
@@ -35,10 +35,10 @@ def identified_activations(
     ]
 
 
-def identified_networks(runner: Runner, candidates: list[Candidate]) -> list[Candidate]:
+def identified_networks(runner: Runner, drafts: list[Draft]) -> list[Draft]:
     """Build each network that holds the user's code, which finds its faults and its identity."""
     jobs: dict[tuple[ModelSpec, str, str | None], Job] = {}
-    for activation, trial, _, shared in candidates:
+    for activation, trial, _, shared in drafts:
         model = shared["model"]
         ports = TASKS[trial.task](shared["data"], model).ports
         probes = {
@@ -53,21 +53,19 @@ def identified_networks(runner: Runner, candidates: list[Candidate]) -> list[Can
     # A network that raised an error is unknown, and so no stored trial can stand for it.
     unknown = Identified(f"unknown {uuid.uuid4().hex}", {})
 
-    def identified(candidate: Candidate) -> Candidate:
-        model, data = candidate.shared["model"], candidate.trial.data_fingerprint
-        if (model, data, candidate.activation.label) not in jobs:
-            return candidate
-        network = found.get((model, data, candidate.activation.label), unknown)
-        trial = candidate.trial.with_changes(network_identity=network.identity)
+    def identified(draft: Draft) -> Draft:
+        model, data = draft.shared["model"], draft.trial.data_fingerprint
+        if (model, data, draft.activation.label) not in jobs:
+            return draft
+        network = found.get((model, data, draft.activation.label), unknown)
+        trial = draft.trial.with_changes(network_identity=network.identity)
         if not model.built_in:
             common = found.get((model, data, None))
             identity = common.identity if common else code_identity(model.code.original)
             trial = trial.with_changes(model_identity=identity)
-        return candidate._replace(
-            trial=trial, shared=candidate.shared | {"sources": network.sources}
-        )
+        return draft._replace(trial=trial, shared=draft.shared | {"sources": network.sources})
 
-    return [identified(candidate) for candidate in candidates]
+    return [identified(draft) for draft in drafts]
 
 
 def _run(runner: Runner, jobs: Mapping[Key, Job]) -> dict[Key, Identified]:

@@ -13,7 +13,7 @@ from nonlin.study.labels import label_of
 from nonlin.study.settings import with_setting_names
 
 
-class Candidate(NamedTuple):
+class Draft(NamedTuple):
     """One activation in one setting, before the settings have their names."""
 
     activation: StudyActivation
@@ -36,17 +36,15 @@ class Planned:
 
 def planned(
     request: Request,
-    candidates: list[Candidate],
+    drafts: list[Draft],
     data: dict[str, DataSummary],
     notes: tuple[str, ...] = (),
 ) -> Planned:
     if request.margin is not None:
         for summary in data.values():
-            summary.metric.with_margin(request.margin)
+            summary.metric.with_margin(request.margin)  # which refuses a bad one
     # Whatever was listed twice counts once.
-    distinct = {
-        (candidate.activation.label, candidate.trial.key): candidate for candidate in candidates
-    }.values()
+    distinct = {(draft.activation.label, draft.trial.key): draft for draft in drafts}.values()
     entries = with_setting_names(
         [
             Entry(label=one.label, family=one.family, swept=one.swept, tuned=tuned, trial=trial)

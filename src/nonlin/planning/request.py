@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, StrictBool, ValidationError
+from pydantic import BeforeValidator, Field, StrictBool
 
 from nonlin.errors import NonlinError, check_keys
 from nonlin.planning.grids import grid, listed
 from nonlin.planning.seeds import seed_design
 from nonlin.study import Recipe
 from nonlin.study.trial import Engine, Frozen, Precision
+from nonlin.study.validation import explaining_bad_settings
 from nonlin.tasks.recipes import recipe_name
 
 DATA_OPTIONS = ("task", "target", "image_size", "subset", "skip_unreadable", "layout", "hide_test")
@@ -77,15 +78,10 @@ def checked_request(settings: Mapping[str, Any]) -> TaskRequest | ExperimentRequ
         raise NonlinError("Tuning is turned off, so tune_lr and tune_budget do not apply.")
     fields = {key: given[key] for key in Request.model_fields.keys() - {"looks"} if key in given}
     fields |= seed_design(given.get("seeds"), given.get("max_seeds"))
-    try:
+    with explaining_bad_settings():
         if "experiment" in given:
             return ExperimentRequest(**fields, **_experiment_fields(given))
         return TaskRequest(**fields, **_task_fields(given))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise NonlinError(
-            f"{first['loc'][0]} cannot be {first['input']!r}. {first['msg']}."
-        ) from None
 
 
 def _experiment_fields(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Telling whose setting each name in a sweep is."""
+"""Finding whether each name in a sweep belongs to an activation, a model or a recipe."""
 
 from collections.abc import Collection, Mapping
 from typing import Any

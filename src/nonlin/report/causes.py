@@ -36,7 +36,7 @@ def collapses(analysis: Analysis) -> list[str]:
 
 
 def findings(analysis: Analysis, histories: dict[Contender, History]) -> list[str]:
-    """Describe each other one that overflowed, lost most units or lost its gradient."""
+    """Describe those that learned something, yet overflowed, or lost units or their gradient."""
     reference = _reference(analysis)
     return [
         f"With {contender.label}, {facts}."

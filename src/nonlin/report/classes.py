@@ -17,7 +17,7 @@ _MOST_CLASSES = 12
 
 
 def further_scores(data: DataSummary) -> list[str]:
-    """Name the columns that files have for any classes, even where they are too few to fill it."""
+    """Name the columns that every classification's files have, even if they stay empty."""
     return ["test_top5"] if data.classes else []
 
 

@@ -5,13 +5,11 @@ from collections import Counter
 from dataclasses import replace
 from functools import cache
 from itertools import accumulate
-from typing import TypeVar
 
 from nonlin import catalogue
 from nonlin.study import Entry, StoredStudy
 from nonlin.study.labels import label_of
-
-AnyEntry = TypeVar("AnyEntry", bound=Entry)
+from nonlin.study.trial import AnyEntry
 
 # Any other word of a known name is printed as it is.
 _SPELLINGS = """

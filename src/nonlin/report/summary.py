@@ -8,7 +8,7 @@ from nonlin.report import timing
 from nonlin.report.analysis import Analysis
 from nonlin.report.classes import further_scores
 from nonlin.report.rows import Row, with_same_columns
-from nonlin.stats import Metric, estimate
+from nonlin.stats import Metric, Verdict, estimate
 from nonlin.study.comparison import Contender
 
 
@@ -31,6 +31,22 @@ def averaged(scores: Collection[float], metric: Metric) -> Row:
         "test_score_low": finite(average.interval[0]),
         "test_score_high": finite(average.interval[1]),
         "test_score_std": sample.deviation if sample.count > 1 else None,
+    }
+
+
+def verdict_cells(verdict: Verdict | None) -> Row:
+    ratios = (verdict and verdict.ratio_interval) or (None, None)
+    return {
+        "outcome": verdict and verdict.outcome,
+        "difference": verdict and verdict.difference,
+        "difference_low": verdict and verdict.interval[0],
+        "difference_high": verdict and verdict.interval[1],
+        "ratio": verdict and verdict.ratio,
+        "ratio_low": ratios[0],
+        "ratio_high": ratios[1],
+        "p_value": verdict and verdict.p_value,
+        "seeds_judged": verdict and verdict.seeds,
+        "seeds_needed": verdict and verdict.seeds_needed,
     }
 
 
@@ -71,20 +87,7 @@ def _scores(analysis: Analysis, contender: Contender) -> Row:
 
 def _verdict(analysis: Analysis, contender: Contender, baseline: Contender) -> Row:
     verdict = analysis.comparison.verdicts[baseline.label].get(contender.label)
-    ratios = (verdict and verdict.ratio_interval) or (None, None)
-    row: Row = {
-        "baseline": baseline.label,
-        "outcome": verdict and verdict.outcome,
-        "difference": verdict and verdict.difference,
-        "difference_low": verdict and verdict.interval[0],
-        "difference_high": verdict and verdict.interval[1],
-        "ratio": verdict and verdict.ratio,
-        "ratio_low": ratios[0],
-        "ratio_high": ratios[1],
-        "p_value": verdict and verdict.p_value,
-        "seeds_judged": verdict and verdict.seeds,
-        "seeds_needed": verdict and verdict.seeds_needed,
-    }
+    row: Row = {"baseline": baseline.label, **verdict_cells(verdict)}
     if classes := analysis.classes:
         error = verdict and classes.sampling_error_over(contender, baseline)
         row["difference_sampling_error"] = error

@@ -116,7 +116,7 @@ class Table:
 
     @property
     def have_errors(self) -> list[bool]:
-        """Tell for each column whether it has means with their doubt, which a page lines up."""
+        """Tell for each column whether it has a ± or an interval, which a page lines up."""
         columns = zip(*self.rows, strict=True)
         return [any(split_mean(text)[1] for text in texts) for texts in columns]
 

@@ -77,7 +77,7 @@ def mean_note(analysis: Analysis, spread: Spread | None) -> str:
 
 
 def trouble(analysis: Analysis, contender: Contender) -> str:
-    """Count the runs that did not simply learn."""
+    """Count the runs that diverged, collapsed, failed or are pending."""
     counts = {
         "diverged": len(contender.diverged),
         "collapsed": len(analysis.collapsed(contender)),
@@ -119,7 +119,7 @@ def overall(analyses: list[Analysis]) -> Table:
 
 
 def _own_scores(analysis: Analysis, contender: Contender) -> Collection[float]:
-    """Return none if all are borrowed: their mean would pass for a result."""
+    """Empty if every run diverged and counts as the worst score seen: that is no result."""
     never_ended = len(contender.diverged) == len(contender.runs)
     return () if never_ended and analysis.diverged_is_worst_seen else contender.scores.values()
 

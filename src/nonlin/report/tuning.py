@@ -1,4 +1,4 @@
-"""What the search for each activation's settings tried, and what it chose."""
+"""What tuning tried for each activation, and what it chose."""
 
 import math
 from collections import defaultdict
@@ -13,7 +13,7 @@ from nonlin.study.comparison import Contender
 
 
 @dataclass(frozen=True)
-class Search:
+class Tuning:
     contender: Contender
     metric: Metric
     scores: dict[tuple[float, ...], float]
@@ -38,7 +38,7 @@ class Search:
         return {value: min(by_value[value], key=self.metric.badness) for value in sorted(by_value)}
 
     def edges(self) -> list[str]:
-        """Say of each chosen value that is the lowest or highest tried that it is."""
+        """Name each chosen value that is the lowest or the highest tried."""
         found = []
         for name, value in self.chosen.items():
             tried = self.profile(name)
@@ -48,8 +48,8 @@ class Search:
         return found
 
 
-def searches(analysis: Analysis) -> list[Search]:
-    """Return the search of each activation that had one, best first."""
+def tunings(analysis: Analysis) -> list[Tuning]:
+    """Return the tuning of each activation that had one, best first."""
     metric = analysis.metric
     by_label = defaultdict(list)
     for record in analysis.study.tuning:
@@ -63,32 +63,32 @@ def searches(analysis: Analysis) -> list[Search]:
             tried[point].append(record.outcome.scores.get(f"val_{metric.name}", math.nan))
         if tried:
             means = {point: sum(scores) / len(scores) for point, scores in tried.items()}
-            found.append(Search(contender, metric, means))
+            found.append(Tuning(contender, metric, means))
     return found
 
 
 def table(analyses: list[Analysis]) -> Table:
     """Tabulate the choices. It has no rows if nothing was tuned."""
-    found = [(analysis, search) for analysis in analyses for search in searches(analysis)]
+    found = [(analysis, tuning) for analysis in analyses for tuning in tunings(analysis)]
     cells = {
-        ACTIVATION: [search.contender.label for _, search in found],
+        ACTIVATION: [tuning.contender.label for _, tuning in found],
         Column("Setting", "text"): [analysis.setting for analysis, _ in found if analyses[1:]],
     }
-    for name in dict.fromkeys(name for _, search in found for name in search.names):
+    for name in dict.fromkeys(name for _, tuning in found for name in tuning.names):
         cells[Column(setting_title(name))] = [
-            wording.significant(search.chosen.get(name, math.nan)) for _, search in found
+            wording.significant(tuning.chosen.get(name, math.nan)) for _, tuning in found
         ]
-    cells[Column("Validation score")] = [_score_at_choice(search) for _, search in found]
-    cells[Column("Tried")] = [str(len(search.scores)) for _, search in found]
-    edges = [" and ".join(search.edges()) for _, search in found]
+    cells[Column("Validation score")] = [_score_at_choice(tuning) for _, tuning in found]
+    cells[Column("Tried")] = [str(len(tuning.scores)) for _, tuning in found]
+    edges = [" and ".join(tuning.edges()) for _, tuning in found]
     cells[Column("At the edge", "text")] = edges
     note = "Validation scores alone chose these, within the same budget for every activation."
     if any(edges):
-        note += " Beyond an edge there may be a better value, which the search did not reach."
+        note += " Beyond an edge there may be a better value, which tuning did not reach."
     title = f"Tuned settings for {analyses[0].setting}" if len(analyses) == 1 else "Tuned settings"
     return Table.of("tuning", title, note, cells)
 
 
-def _score_at_choice(search: Search) -> str:
-    score = search.scores.get(tuple(search.chosen.values()), math.nan)
-    return NOTHING if math.isnan(score) else wording.score(score, search.metric)
+def _score_at_choice(tuning: Tuning) -> str:
+    score = tuning.scores.get(tuple(tuning.chosen.values()), math.nan)
+    return NOTHING if math.isnan(score) else wording.score(score, tuning.metric)

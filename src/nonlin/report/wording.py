@@ -99,7 +99,7 @@ def centre(values: Collection[float], metric: Metric, spread: Spread) -> float:
 
 
 def mean_with_spread(values: Collection[float], metric: Metric, spread: Spread) -> str:
-    """Write a mean with its doubt, or alone where there is no spread to measure."""
+    """Write a mean with its interval or deviation, or alone where there is no spread to measure."""
     mean, sample = number(centre(values, metric, spread), metric), estimate(list(values))
     if math.isinf(sample.error):
         return mean

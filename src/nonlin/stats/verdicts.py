@@ -120,7 +120,7 @@ def judge_pair(
 
 
 def _withheld(verdict: Verdict) -> Verdict:
-    """Keep only the mean: any more would be a look that the error was not shared with."""
+    """Keep only the mean. An interval now would be a look that no correction allows for."""
     return replace(
         verdict,
         outcome="undecided",

@@ -6,7 +6,7 @@ from nonlin.study import Entry
 
 
 def with_seeds(entries: Iterable[Entry], seeds: Iterable[int]) -> list[Entry]:
-    """Takes finished entries too, and leaves their results behind."""
+    """Return each entry with each seed. A `Record` gives entries without its result."""
     places = [{name: getattr(entry, name) for name in Entry.model_fields} for entry in entries]
     return [
         Entry(**place | {"trial": place["trial"].with_changes(seed=seed)})

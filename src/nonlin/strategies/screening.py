@@ -18,7 +18,7 @@ from nonlin.strategies.ledger import Ledger, Strategy
 from nonlin.study import Entry, Outcome
 from nonlin.study.search_log import SearchLog, Tried
 
-_TRIALS_A_PROMOTION = 5
+_PROMOTE_EVERY = 5
 _CLOSING_SHARE = 1 / 6
 _MOST_CLOSING = 32
 _FAILURES_TO_STOP = 8
@@ -52,8 +52,9 @@ class Screening:
         self._errors: dict[Candidate, str] = {}
         self._failures = 0
         self._now = self._work_asked = self._work_done = 0.0
-        self._resumed_at: float | None = None
-        """When this command first had to wait for a trial."""
+        """Counted in full runs, on the imagined cluster."""
+        self._waiting_since: float | None = None
+        """When this command first had to wait for a trial. Replaying stored ones takes no time."""
         self._leader: Candidate | None = None
 
     def run(self, ledger: Ledger, entry_for: Callable[[str, int], Entry]) -> Strategy:
@@ -73,28 +74,28 @@ class Screening:
             while len(self._running) > left:
                 run = heapq.heappop(self._running)
                 while not (record := ledger.result(run.entry)):
-                    self._resumed_at = self._resumed_at or time.monotonic()
+                    self._waiting_since = self._waiting_since or time.monotonic()
                     yield
                 self._read(run, record.outcome)
 
         explorer = self._explorer
         while self.asked < _exploring(self.budget):
-            promotes = self.asked >= self._log.parallel and not self.asked % _TRIALS_A_PROMOTION
+            promotes = self.asked >= self._log.parallel and not self.asked % _PROMOTE_EVERY
             if not (candidate := (promotes and explorer.promote()) or explorer.propose()):
                 break
             start(candidate)
             yield from read_until(self._log.parallel - 1)
-            self._mind_the_time()
+            self._fit_budget_to_time()
         yield from read_until(0)
         while self.asked < self.budget and (candidate := explorer.promote()):
             start(candidate)
         yield from read_until(0)
         self.budget = self.asked
-        self._log, self._resumed_at = self.log(), None
+        self._log, self._waiting_since = self.log(), None
 
     @property
     def trials_left(self) -> int:
-        """0 while that depends on the time."""
+        """0 while the budget still depends on the time."""
         log = self._log
         return 0 if log.minutes and not log.trials_in_time else self.budget - self.asked
 
@@ -105,7 +106,12 @@ class Screening:
 
     def log(self) -> SearchLog:
         tried = tuple(
-            Tried(formula=c.text, size=c.size, scores=self._scores[c], error=self._errors.get(c))
+            Tried(
+                formula=c.text,
+                size=c.size,
+                scores=tuple(self._scores[c]),
+                error=self._errors.get(c),
+            )
             for c in self._explorer.candidates
             if c in self._scores
         )
@@ -131,7 +137,7 @@ class Screening:
         self._announce_leader()
 
     def _announce_leader(self) -> None:
-        leader = next(iter(self._explorer.leaders()), None) if self._resumed_at else None
+        leader = next(iter(self._explorer.leaders()), None) if self._waiting_since else None
         if leader and leader is not self._leader:
             self._leader, (first, *full) = leader, self._scores[leader]
             scores = [score for score in full or [first] if score is not None]
@@ -147,12 +153,14 @@ class Screening:
         return self.asked - len(self._running)
 
     def _seconds(self) -> float:
-        return self._log.seconds + (time.monotonic() - self._resumed_at if self._resumed_at else 0)
+        return self._log.seconds + (
+            time.monotonic() - self._waiting_since if self._waiting_since else 0
+        )
 
-    def _mind_the_time(self) -> None:
-        """Cut the budget to the trials so far and the closing ones, if those will use the time."""
+    def _fit_budget_to_time(self) -> None:
+        """End the exploring now, if the trials so far and the closing ones will use up the time."""
         log = self._log
-        if not (log.minutes and self._resumed_at) or log.trials_in_time:
+        if not (log.minutes and self._waiting_since) or log.trials_in_time:
             return
         if self.asked < self._ran_earlier:  # Their time is counted already.
             return

@@ -64,9 +64,11 @@ class Search:
         ledger.foreseen = self._foreseen
         yield from self._tune(self.baselines, lambda entry: tuned.update({entry.label: entry}))
         baselines = [tuned[entry.label] for entry in self.baselines]
-        # A formula that shone only at a poor rate would lose to the tuned baselines in the end.
+        # Candidates use its settings: one that leads only at a poor rate would lose in the end.
         best = min(baselines, key=self._badness_as_tuned)
-        yield from ledger.screening.run(ledger, lambda text, run: self._run(best, text, run))
+        yield from ledger.screening.run(
+            ledger, lambda text, run: self._screening_entry(best, text, run)
+        )
 
         formulas = ledger.screening.finalists(self.finalists + len(baselines))
         formulas = [text for text in formulas if text not in tuned][: self.finalists]
@@ -99,8 +101,8 @@ class Search:
         scores = record.outcome.scores if record else {}
         return self.metric.badness(scores.get(f"val_{self.metric.name}", float("nan")))
 
-    def _run(self, baseline: Entry, formula: str, run: int) -> Entry:
-        """The first full run has the seed of tuning, which then need not repeat it."""
+    def _screening_entry(self, baseline: Entry, formula: str, run: int) -> Entry:
+        """The first full run has the seed of tuning, so tuning a finalist reuses it."""
         entry = self.with_formula(baseline, formula)
         trial = entry.trial.with_changes(seed=SEARCH_SEED + run - 1, tuning=True)
         short = trial if run else self.shortened(trial)

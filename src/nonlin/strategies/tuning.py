@@ -1,6 +1,6 @@
 """Tuning each activation's settings by the same rule, on validation scores alone.
 
-The values lie on a lattice around the usual ones. A search tries the centre and its neighbours,
+The values lie on a lattice around the usual ones. Tuning tries the centre and its neighbours,
 then the neighbours of the best so far, until that is surrounded or the budget is spent.
 """
 
@@ -12,7 +12,7 @@ from nonlin.strategies.ledger import Ledger, Strategy
 from nonlin.study import Entry, Record
 
 SEARCH_SEED = 1_000_003
-"""Apart from the seeds that are judged, so that none is favoured by having been tuned on."""
+"""The seed of tuning. It is none of the judged seeds, which would be favoured by it."""
 
 _RATE_STEP = 10**0.5
 _OTHER_STEP = 2.0
@@ -28,16 +28,16 @@ def tune(
     budget: int,
     on_chosen: Callable[[Entry], None],
 ) -> Strategy:
-    """Pass each entry to `on_chosen`, with its best settings, as soon as its search has ended.
+    """Pass each entry to `on_chosen`, with its best settings, as soon as its tuning has ended.
 
-    A search has at most `budget` trials for each setting that it tunes.
+    Each has at most `budget` trials for each setting that it tunes.
     """
     waiting: dict[str, list[Iterator[str]]] = defaultdict(list)
 
-    def search(entry: Entry) -> Iterator[str]:
-        on_chosen((yield from _Search(ledger, entry, metric_of(entry), budget).run()))
+    def tuner(entry: Entry) -> Iterator[str]:
+        on_chosen((yield from _Tuner(ledger, entry, metric_of(entry), budget).run()))
 
-    ready = [search(entry) for entry in entries]
+    ready = [tuner(entry) for entry in entries]
     while True:
         for one in ready:
             if key := next(one, None):
@@ -47,7 +47,7 @@ def tune(
         ready = waiting.pop((yield).trial.key, [])
 
 
-class _Search:
+class _Tuner:
     def __init__(self, ledger: Ledger, entry: Entry, metric: Metric, budget: int) -> None:
         self._ledger, self._entry, self._metric = ledger, entry, metric
         self._budget = budget * len(entry.tuned)

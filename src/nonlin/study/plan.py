@@ -34,7 +34,7 @@ class Plan(Frozen):
     """The command or Python call that runs the study again."""
     entries: tuple[Entry, ...] = ()
     awaiting_tuning: tuple[Entry, ...] = ()
-    """Entries whose settings a search has yet to choose."""
+    """Entries whose settings tuning has yet to choose."""
     baselines: tuple[str, ...] = ()
     margin: float | None = None
     """As the user typed it; `Metric.with_margin` gives it its meaning."""

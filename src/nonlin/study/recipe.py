@@ -3,9 +3,10 @@
 import math
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from nonlin.errors import NonlinError, suggest
+from nonlin.study.validation import explaining_bad_settings
 
 # A rate that suits SGD wrecks Adam, so these follow the optimiser unless they are given too.
 _USUAL_FOR_OPTIMIZER: dict[str, dict[str, Any]] = {
@@ -75,13 +76,8 @@ class Recipe(BaseModel):
             raise NonlinError("epochs and steps are two ways to set one budget; give only one.")
         if "epochs" in values:
             values["steps"] = None
-        try:
+        with explaining_bad_settings():
             return Recipe(**{**self.model_dump(), **usual, **values})
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise NonlinError(
-                f"{first['loc'][0]} cannot be {first['input']!r}. {first['msg']}."
-            ) from None
 
     def in_use(self) -> dict[str, Any]:
         """The settings by name. Of `epochs` and `steps`, the one that is not the budget is None."""

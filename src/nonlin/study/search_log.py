@@ -3,6 +3,8 @@
 import hashlib
 from typing import Self
 
+from pydantic import Field
+
 from nonlin.study.trial import Frozen
 
 
@@ -24,7 +26,7 @@ class SearchLog(Frozen):
     """A hash of the baselines' trials, and so of the data, model and recipe too."""
     design: str = ""
     """A hash of how finalists are judged: the seeds, and the budget for tuning."""
-    judgings: dict[str, tuple[str, ...]] = {}
+    judgings: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """By `baselines`: a hash of each set of finalists, with its design, that this folder judged."""
     judging: int = 1
     """The place of the present finalists among those, counted from 1."""

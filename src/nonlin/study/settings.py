@@ -2,11 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
-from nonlin.study.trial import Entry, Trial
-
-AnyEntry = TypeVar("AnyEntry", bound=Entry)
+from nonlin.study.trial import AnyEntry, Entry, Trial
 
 _VERSIONS = ("model version", "data version")
 

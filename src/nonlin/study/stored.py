@@ -161,7 +161,7 @@ def _function(entry: Entry) -> tuple[str, bool]:
 
 
 def _with_one_tuned_choice(entries: Sequence[Entry]) -> list[Entry]:
-    """Where searches chose differently, the first counts as tuned and the rest as given."""
+    """If commands tuned an activation to different values, only the first counts as tuned."""
     chosen: dict[tuple[str, str], list[float]] = {}
     kept = []
     for entry in with_setting_names(entries):

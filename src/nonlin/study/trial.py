@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
@@ -53,11 +53,11 @@ class Trial(Frozen):
     torch_threads: int = 1
     """PyTorch's sums change with its thread count. Those of nonlin's kernels do not."""
     tuning: bool = False
-    """Part of a search for settings, and so never shown the test data."""
+    """It helps to choose settings or formulas, and so is never shown the test data."""
 
     @cached_property
     def key(self) -> str:
-        """A hash of all but the names."""
+        """A hash of every field except the names."""
         # Without defaults, so that a release can add a setting and still find old results.
         settings = self.model_dump(mode="json", exclude=_NAMES, exclude_defaults=True)
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
@@ -75,7 +75,7 @@ class Trial(Frozen):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """All that a grid can vary or a search can tune, by name."""
+        """All that a grid can vary or tuning can choose, by name."""
         return (self.recipe.in_use() if self.recipe else {}) | self.arguments
 
     def with_changes(self, **changes: Any) -> "Trial":
@@ -102,8 +102,11 @@ class Entry(Frozen):
     swept: dict[str, JsonValue] = {}
     """In such a sweep: this variant's parameters."""
     tuned: tuple[str, ...] = ()
-    """The settings that a search chooses for this activation, such as "lr"."""
+    """The settings that tuning chooses for this activation, such as "lr"."""
     trial: Trial
+
+
+AnyEntry = TypeVar("AnyEntry", bound=Entry)
 
 
 class Environment(Frozen):

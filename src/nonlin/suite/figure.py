@@ -100,7 +100,7 @@ def _draw(axes: Axes, board: Board, rows: list[Placing], own: dict[Placing, Seri
 
 
 def _is_near(end: float, means: list[float], board: Board) -> bool:
-    """The interval of two or three seeds can be so wide that it would squash all else."""
+    """Whether an interval's end is near enough to show. With few seeds it can be very far."""
     far, *judged = board.metric.judged([end, *means])
     return bool(abs(far - judged[0]) <= max(judged) - min(judged))
 
@@ -115,7 +115,7 @@ def _size(look: Series) -> float:
 
 
 def _short_name(label: str) -> str:
-    """The legend has it whole. Variants of a formula tend to differ at one end or the other."""
+    """Cut out a long name's middle, since variants differ at their ends. The legend has it all."""
     name = activation_name(label)
     half = _LONGEST_NAME // 2
     return literal(name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[-half:]}")

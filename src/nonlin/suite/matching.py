@@ -9,7 +9,7 @@ from nonlin.catalogue import Activation
 from nonlin.leaderboard.board import Board
 from nonlin.planning.activations import StudyActivation, study_activations
 
-# Dense where networks work, and thin out to far beyond. None is a round number, and so a kink.
+# Dense where networks work, and sparse far beyond. None is a round number, where kinks lie.
 _SIZES = np.concatenate([np.linspace(1e-3, 8, 4000), np.geomspace(1e-8, 1e6, 300)]) * np.pi / 3
 _POINTS = np.concatenate([-_SIZES, _SIZES])
 

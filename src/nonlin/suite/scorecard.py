@@ -26,8 +26,9 @@ from nonlin.report.table import Table
 from nonlin.report.terminal import print_findings
 from nonlin.stats import Verdict
 from nonlin.study.folder import check_writable
-from nonlin.suite import tables
-from nonlin.suite.tables import Naming
+from nonlin.suite import sentences, tables
+from nonlin.suite.rows import row
+from nonlin.suite.sentences import Naming
 from nonlin.version import __version__
 
 if TYPE_CHECKING:
@@ -38,7 +39,10 @@ USUAL_FOLDER = Path("runs/bench")
 
 
 class _Findings(ABC):
-    """Matplotlib is imported only for the figure, which a terminal does without."""
+    """What a scorecard and the leaderboard share: printing, the page and the exports.
+
+    Matplotlib is imported only for the figure, which a terminal does without.
+    """
 
     _name: ClassVar[str]
     _command = ""
@@ -127,7 +131,7 @@ class _Findings(ABC):
         return saving.save_listed(self._listing(folder), files, stamp)
 
     def _with_cautions(self, table: Table) -> Table:
-        """An exported table stands alone."""
+        """An exported table is read without the page, so its note carries the cautions."""
         return replace(table, note=" ".join([table.note, *self._cautions(activation_name)]))
 
     @cached_property
@@ -208,10 +212,10 @@ class Scorecard(_Findings):
         return tables.brief_scorecards(self._highlighted())
 
     def _answer(self, name: Naming) -> list[str]:
-        return tables.answer(self._highlighted(), name)
+        return sentences.answer(self._highlighted(), name)
 
     def _rows(self) -> list[Row]:
-        return [tables.row(placing, with_verdicts=True) for placing in self.placings.values()]
+        return [row(placing, with_verdicts=True) for placing in self.placings.values()]
 
 
 class Leaderboard(_Findings):
@@ -233,7 +237,7 @@ class Leaderboard(_Findings):
 
     def _answer(self, name: Naming) -> list[str]:
         advice = "Close ranks may be luck. For a function's verdicts, run nonlin bench FUNCTION."
-        return [*tables.baselines(self._boards, name), advice]
+        return [*sentences.baselines(self._boards, name), advice]
 
     def _rows(self) -> list[Row]:
-        return [tables.row(placing, with_verdicts=False) for placing in self.placings.values()]
+        return [row(placing, with_verdicts=False) for placing in self.placings.values()]

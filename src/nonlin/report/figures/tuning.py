@@ -19,7 +19,7 @@ from nonlin.report.figures.common import (
     plotted,
     series_id,
 )
-from nonlin.report.tuning import Search, searches
+from nonlin.report.tuning import Tuning, tunings
 from nonlin.report.wording import in_sentence, setting_title, significant, with_unit
 
 # A rate that wrecks training can score a million times the loss of the others.
@@ -28,12 +28,12 @@ _MOST_TICKS = 6
 
 
 def tuning_chart(analysis: Analysis, looks: Looks) -> Iterator[Exhibit]:
-    every, metric = searches(analysis), analysis.metric
+    every, metric = tunings(analysis), analysis.metric
     found = every[:MOST_SERIES]
-    scores = [score for search in found for score in search.scores.values()]
+    scores = [score for tuning in found for score in tuning.scores.values()]
     if all(map(math.isnan, scores)):
         return
-    names = list(dict.fromkeys(name for search in found for name in search.names))
+    names = list(dict.fromkeys(name for tuning in found for name in tuning.names))
     chart = Chart(WIDTH, 3.3)
     panels = chart.subplots(1, len(names), sharey=True, squeeze=False)[0]
     for axes, name in zip(panels, names, strict=True):
@@ -43,10 +43,10 @@ def tuning_chart(analysis: Analysis, looks: Looks) -> Iterator[Exhibit]:
     fit_axis(panels[0], "y", plotted(ended, metric), metric.scale == "log" or spans_orders, 0.1)
     title = with_unit(f"Validation {in_sentence(metric.title)}", metric.unit)
     panels[0].set_ylabel(literal(title, 40, lines=1))
-    labels = [search.contender.label for search in found]
+    labels = [tuning.contender.label for tuning in found]
     add_legend(chart, [line_handle(looks[label]) for label in labels], labels)
 
-    caption = "What the search tried for each activation. A ring marks its choice."
+    caption = "What tuning tried for each activation. A ring marks its choice."
     if names[1:]:
         caption += " Each point is the best score at that value, whatever the other settings."
     if len(ended) < len(scores):
@@ -56,21 +56,21 @@ def tuning_chart(analysis: Analysis, looks: Looks) -> Iterator[Exhibit]:
     yield Exhibit("tuning", caption, chart, labels)
 
 
-def _draw(axes: Axes, name: str, found: list[Search], looks: Looks) -> None:
+def _draw(axes: Axes, name: str, found: list[Tuning], looks: Looks) -> None:
     tried: list[float] = []
-    for index, search in enumerate(found):
-        if name not in search.names:
+    for index, tuning in enumerate(found):
+        if name not in tuning.names:
             continue
         look, gid, metric = (
-            looks[search.contender.label],
+            looks[tuning.contender.label],
             partial(series_id, axes, index),
-            search.metric,
+            tuning.metric,
         )
-        profile = search.profile(name)
+        profile = tuning.profile(name)
         tried += profile
         scores = plotted(list(profile.values()), metric)
         axes.plot(list(profile), scores, **look.line, lw=1.5, marker=look.marker, ms=4, gid=gid())
-        if (chosen := search.chosen.get(name)) in profile:
+        if (chosen := tuning.chosen.get(name)) in profile:
             score = plotted(profile[chosen], metric)
             axes.plot(chosen, score, "o", ms=11, mfc="none", mew=1.4, c=look.colour, gid=gid())
         if broken := [value for value, score in profile.items() if math.isnan(score)]:
