@@ -4,7 +4,7 @@ python benchmarks/paper_study.py path/to/python-with-tensorflow
 
 nonlin's figure is the wall time of `nonlin reproduce --seeds 1`, with start-up, validation, tests
 and the report. A peer's is only its time for a warm training step, times the study's steps.
-PyTorch runs one process a core, and each activation counts at the fastest of four settings.
+PyTorch runs one process a core, and each activation counts at the fastest of its settings.
 """
 
 import argparse
@@ -20,16 +20,14 @@ from statistics import harmonic_mean, mean
 from timing import print_table
 
 import nonlin
+from nonlin.kernels.vector.machine import MULTIPLIES_BFLOAT16
 from nonlin.study import Record
 
 STEPS = 3520
 CORES = os.cpu_count() or 1
-TORCH_SETTINGS = {
-    "float32": [],
-    "bfloat16": ["--bf16"],
-    "compiled": ["--compile"],
-    "compiled bfloat16": ["--compile", "--bf16"],
-}
+TORCH_SETTINGS = {"float32": [], "compiled": ["--compile"]}
+if MULTIPLIES_BFLOAT16:  # Other processors emulate it, many times more slowly.
+    TORCH_SETTINGS |= {"bfloat16": ["--bf16"], "compiled bfloat16": ["--compile", "--bf16"]}
 
 
 def step_times(command: list[str], copies: int = 1) -> dict[str, float]:

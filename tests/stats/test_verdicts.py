@@ -106,7 +106,7 @@ def test_a_run_that_diverged_on_one_side_only_rules_out_equivalence():
 
 
 def test_looks_are_cut_at_a_cap():
-    assert doctest.testmod(sequential) == (0, 1)
+    assert doctest.testmod(sequential) == (0, 2)
     assert looks() == looks(40) == looks(100) == (5, 10, 20, 40)
     assert (looks(10), looks(3)) == ((5, 10), (3,))
     with pytest.raises(NonlinError, match="two seeds"):
