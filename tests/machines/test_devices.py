@@ -7,15 +7,13 @@ from torch import nn
 from trials import build, digits
 
 import nonlin
-from nonlin.nn import card
-from nonlin.nn.execution import current_engine
 from nonlin.runner.devices import describe
 from nonlin.runner.messages import Assignment, Job
 from nonlin.runner.worker import JobServer
 from nonlin.study import Recipe
 from nonlin.tasks import TASKS
 from nonlin.tasks.examples import Examples
-from nonlin.training import fallback, placing
+from nonlin.training import compiling, fallback, placing
 from nonlin.training.device_check import DeviceCheck
 from nonlin.training.jobs import run_trial
 from nonlin.training.loop import train
@@ -152,42 +150,50 @@ def noisy(activation):
 )
 def test_noise_rounding_and_divergence_are_no_faults(model, activation, precision, tmp_path):
     parts = parts_of("classification", tmp_path, model, activation, precision=precision)
-    assert DeviceCheck(parts).fault("cpu", "fast") is None
+    assert DeviceCheck(parts).fault("cpu", compiled=False) is None
 
 
-def not_compiled(x):
-    raise RuntimeError("ptxas failed.\nMore follows.")
+def no_compiler(function, x, values):
+    raise RuntimeError("Cannot find Triton.\nMore follows.")
 
 
-def miscompiled(x):
-    return x.relu() * 1.1
+def miscompiled(function, x, values):
+    return function(x, values) * 1.1
 
 
-def fails_on_validation(x):
-    return x.relu() if len(x) <= 16 else not_compiled(x)
+def fails_on_validation(function, x, values):
+    return function(x, values) if len(x) <= 16 else no_compiler(function, x, values)
 
 
 @pytest.mark.parametrize(
-    ("kernel", "named"),
+    ("compiler", "named"),
     [
-        (not_compiled, "(RuntimeError: ptxas failed)"),
+        (no_compiler, "(RuntimeError: Cannot find Triton)"),
         (miscompiled, "the output differs"),
-        (fails_on_validation, "ptxas failed"),
+        (fails_on_validation, "Cannot find Triton"),
     ],
 )
-def test_a_kernel_that_fails_is_left_out(kernel, named, tmp_path, monkeypatch):
-    def suits(x, table, upstream=None):
-        return x.is_meta and upstream is None and current_engine() == "fast"
-
-    monkeypatch.setattr(card, "suits", suits)
-    monkeypatch.setattr(card, "value", lambda formula, x, *_: kernel(x))
-    parts = parts_of("classification", tmp_path, "mlp(depth=1, width=8, dropout=0)", "relu", 3)
-    parts = parts._replace(trial=parts.trial.with_changes(engine="fast"))
+def test_a_compiler_that_fails_is_left_out(compiler, named, tmp_path, monkeypatch):
+    monkeypatch.setattr(fallback, "_compiles", lambda *_: True)
+    monkeypatch.setattr(compiling, "_compiled", compiling._compiled.__wrapped__)
+    monkeypatch.setattr(torch, "compile", lambda f, **_: lambda *given: compiler(f, *given))
+    parts = parts_of("classification", tmp_path, "mlp(depth=1, width=8, dropout=0)", steps=3)
     with simulated_card():
         outcome, device = fallback.train_safely(parts, "meta")
     assert device == "meta"
-    assert named in outcome.caution and "stock operations ran" in outcome.caution
+    assert named in outcome.caution and "ran uncompiled" in outcome.caution
     assert outcome.test_loss == pytest.approx(on_cpu(parts).test_loss, rel=1e-5)
+
+
+def test_only_cuda_compiles_and_never_for_second_derivatives(tmp_path):
+    for case, device, expected in [
+        ("regression", "cuda:1", True),
+        ("regression", "mps", False),
+        ("pde", "cuda:0", False),
+    ]:
+        trial = parts_of(case, tmp_path).trial
+        assert fallback._compiles(trial.with_changes(engine="fast"), device) == expected
+        assert not fallback._compiles(trial, device)
 
 
 @pytest.mark.parametrize("model", ["paper-cnn", "resnet20"])

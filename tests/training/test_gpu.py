@@ -1,5 +1,8 @@
 """What a card runs. Tests that need one skip without it; the rest check the same code on a CPU."""
 
+import time
+from functools import partial
+
 import pytest
 import torch
 from simulated_card import CASES, parts_of
@@ -8,15 +11,22 @@ from trials import default_recipe, digits, run
 
 from nonlin.errors import NonlinError
 from nonlin.models import MODEL_NAMES
+from nonlin.models.activations import ActivationMaker
 from nonlin.runner.devices import describe, devices
 from nonlin.study.recipe import Recipe
+from nonlin.training.compiling import compile_formulas
+from nonlin.training.conditions import clock
 from nonlin.training.device_check import DeviceCheck
 from nonlin.training.loop import train
-from nonlin.training.step import TrainingStep
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
 needs_mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="no Apple GPU")
 CARDS = [pytest.param("cuda", marks=needs_cuda), pytest.param("mps", marks=needs_mps)]
+# PyTorch's compiler warns of its own use of deprecated parts.
+# It also hides one warning in a way that fails where warnings are errors.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning:torch", "ignore:The .grad attribute of a Tensor that is not a leaf"
+)
 
 
 def test_auto_takes_every_card_or_else_the_cpu():
@@ -30,6 +40,46 @@ def test_auto_takes_every_card_or_else_the_cpu():
 def test_an_absent_device_is_explained(choice, message):
     with pytest.raises(NonlinError, match=message):
         devices(choice)
+
+
+@pytest.mark.heavy
+def test_a_formula_is_compiled_once_for_all_widths(monkeypatch):
+    graphs = []
+
+    def count(graph, _):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=count))
+    make = ActivationMaker("x * tanh(a*x); a=learn(0.3, per_channel=True)")
+    network = nn.ModuleList(make(width) for width in range(20, 40))
+    compile_formulas(network)
+    for site in network:
+        for shape in [(5, site.channels), (5, site.channels, 3, 4)]:
+            x = torch.randn(shape, requires_grad=True)
+            torch.testing.assert_close(site(x), x * torch.tanh(0.3 * x))
+            with torch.no_grad():
+                site(x)
+    assert len(graphs) == 4  # for each rank, with gradients and without
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("device", ["cpu", CARDS[0]])
+def test_a_compiled_formula_gives_the_same_numbers_and_is_off_the_clock(device):
+    x = torch.randn(5, 8, device=device, requires_grad=True)
+    network = nn.Sequential(ActivationMaker("x * sigmoid(b*x); b=learn(1.5)", 0)()).to(device)
+
+    def value_and_gradients():
+        y = network(x)
+        return y, torch.autograd.grad(y.square().sum(), [x, *network.parameters()])
+
+    expected = value_and_gradients()
+    compile_formulas(network)
+    off_the_clock = time.perf_counter() - clock()
+    found = value_and_gradients()
+    assert "CompiledFunction" in found[0].grad_fn.name()
+    assert time.perf_counter() - clock() > off_the_clock + 0.01
+    torch.testing.assert_close(found, expected)
 
 
 @pytest.mark.parametrize("device", CARDS)
@@ -65,20 +115,20 @@ def test_a_trial_resumes_on_a_card(tmp_path):
 @pytest.mark.parametrize("case", CASES)
 def test_a_card_passes_the_check_on_every_task(device, case, tmp_path):
     parts = parts_of(case, tmp_path)
-    assert DeviceCheck(parts).fault(device, "fast") is None
+    check = DeviceCheck(parts._replace(trial=parts.trial.with_changes(engine="fast")))
+    assert check.fault(device, compiled=False) is None
+    if device == "cuda" and case != "pde":
+        assert check.fault(device, compiled=True) is None
 
 
-@needs_cuda
-@pytest.mark.parametrize("precision", ["float32", "mixed"])
-@pytest.mark.parametrize("activation", ["mish", "learnable_spline"])
-@pytest.mark.parametrize("case", CASES)
-def test_a_graph_takes_the_written_steps(case, activation, precision, tmp_path, monkeypatch):
-    trial, model, data, _ = parts_of(case, tmp_path, activation=activation, steps=20)
-    trial = trial.with_changes(engine="fast", precision=precision).with_settings(clip=0.5)
-    replays, replay = [], torch.cuda.CUDAGraph.replay
-    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
-    graphed = train(trial, model=model, data=data, device="cuda")
-    monkeypatch.setattr(TrainingStep, "is_repeatable", False)
-    written = train(trial, model=model, data=data, device="cuda")
-    assert len(replays) == 18
-    assert graphed.scores == pytest.approx(written.scores, rel=1e-3)
+@pytest.mark.heavy
+@pytest.mark.parametrize("case", ["classification", "text"])
+def test_a_whole_trial_runs_through_the_compiler(case, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))
+    parts = parts_of(case, tmp_path, activation="x * sigmoid(b*x); b=learn(1, per_channel=True)")
+    assert DeviceCheck(parts).fault("cpu", compiled=True) is None
+    eager, compiled = (
+        train(parts.trial, model=parts.model, data=parts.data, compiled=way)
+        for way in (False, True)
+    )
+    assert compiled.scores == pytest.approx(eager.scores, rel=1e-4)

@@ -85,12 +85,6 @@ TARGETS = {
         "nonlin.kernels.activation.interpreter",
         "x.like({})",
     ),
-    "triton": Target(
-        {"card": "from nonlin.kernels.card import functions as card"},
-        "nonlin.kernels.card.functions",
-        "card.full_like(x, {})",
-        ("max", "min", "pow", "where"),
-    ),
 }
 _RESERVED = {
     "math",
@@ -136,8 +130,7 @@ class Writer:
             else:
                 definitions.append(self.function(slower := f"_{name}_{index}", rescue.tree))
             rare = ", is_rare=True" * (rescue.is_rare and self._target == "torch")
-            given = f"({inputs},)" if self._target == "triton" else inputs
-            codes[index] = f"redo({codes[index]}, {is_needed}, {slower}, {given}{rare})"
+            codes[index] = f"redo({codes[index]}, {is_needed}, {slower}, {inputs}{rare})"
         returned = ", ".join(codes[: len(results)]) + "," * (as_tuple and len(results) == 1)
         lines = "\n    ".join([*steps, f"return {returned}"])
         return "\n\n\n".join([*definitions, f"def {name}({inputs}):\n    {lines}"])

@@ -57,7 +57,6 @@ LIBRARIES = {
     "keras": "ops",
     "scalar": "scalars",
     "lanes": "lanes",
-    "triton": "card",
 }
 
 _ARITHMETIC = (

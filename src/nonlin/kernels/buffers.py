@@ -100,12 +100,12 @@ class Writes(Needs):
 
 
 def has_memory(tensor: Buffer) -> bool:
-    """Whether a tensor's values lie in the CPU's memory."""
-    return tensor.is_cpu and has_storage(tensor)
+    """Whether a tensor's values lie in the CPU's memory.
 
-
-def has_storage(tensor: Buffer) -> bool:
-    """PyTorch has tensors that only stand for zeros, and others whose storage was freed."""
+    PyTorch has tensors that only stand for zeros, and others whose storage was freed.
+    """
+    if not tensor.is_cpu:
+        return False
     try:
         start, offset = tensor.data_ptr(), tensor.storage_offset()
     except RuntimeError:

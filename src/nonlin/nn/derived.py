@@ -2,11 +2,11 @@
 
 Autograd through the operations themselves would save every intermediate tensor, lose digits in
 the tails, and turn an overflow in an unused branch into NaN. This path serves every device and
-every transform, and hands its work to `card` where that suits. `table` holds the learned values,
-[parameter, 1 or channel], and `dim` is the dimension of x that has the channels.
+every transform. `table` holds the learned values, [parameter, 1 or channel], and `dim` is the
+dimension of x that has the channels.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -15,7 +15,6 @@ from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
 from nonlin.formula import Formula
-from nonlin.nn import card
 from nonlin.nn.kernel_gate import is_ordinary
 from nonlin.nn.legacy_onnx import LegacySpellings
 from nonlin.nn.torch_internals import outer_tangents_kept
@@ -36,16 +35,13 @@ def gradients(
     formula: Formula, x: Tensor, table: Tensor | None, dim: int, upstream: Tensor
 ) -> tuple[Tensor, Tensor | None]:
     """The gradients for x and for the table."""
-    shares: Iterable[Tensor]
-    if not torch.is_grad_enabled() and card.suits(x, table, upstream):
-        for_x, shares = card.gradients(formula, x, table, dim, upstream)
-    else:
-        upstream = upstream.to(working_dtype(x))
-        slope, *partials = _partials(formula, x, table, dim)
-        for_x, shares = (upstream * slope).to(x.dtype), (upstream * one for one in partials)
+    upstream = upstream.to(working_dtype(x))
+    slope, *partials = _partials(formula, x, table, dim)
+    for_x = (upstream * slope).to(x.dtype)
     if table is None:
         return for_x, None
-    rows = [share.sum_to_size(_row_shape(table, x, dim)) for share in shares]
+    shape = _row_shape(table, x, dim)
+    rows = [(upstream * partial).sum_to_size(shape) for partial in partials]
     return for_x, torch.stack(rows).reshape(table.shape)
 
 
@@ -120,8 +116,6 @@ class _Derived(torch.autograd.Function):
 
     @staticmethod
     def forward(formula: Formula, x: Tensor, table: Tensor | None, dim: int) -> Tensor:
-        if card.suits(x, table):
-            return card.value(formula, x, table, dim)
         compute = formula.functions("torch", dtype_name(x)).value
         result: Tensor = compute(x.to(working_dtype(x)), *_rows(table, x, dim))
         # The caller may change the result in place.

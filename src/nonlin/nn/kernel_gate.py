@@ -9,7 +9,7 @@ from types import CodeType
 import torch
 from torch import Tensor, nn
 
-from nonlin.kernels.buffers import has_memory, has_storage
+from nonlin.kernels.buffers import has_memory
 from nonlin.nn.execution import current_engine
 from nonlin.nn.torch_internals import has_hooks, operations_are_watched
 
@@ -29,19 +29,6 @@ def is_ordinary(*tensors: Tensor | None) -> bool:
         ):
             return False
     return True
-
-
-def is_on_card(x: Tensor, *others: Tensor | None) -> bool:
-    """`is_ordinary`, for tensors that are all on one CUDA card."""
-    return (
-        x.is_cuda
-        and is_ordinary()
-        and all(
-            type(one) in _PLAIN_TYPES and one.device == x.device and has_storage(one)
-            for one in (x, *others)
-            if one is not None
-        )
-    )
 
 
 def uses_kernels(*tensors: Tensor | None) -> bool:

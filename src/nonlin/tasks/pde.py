@@ -64,6 +64,7 @@ class PDE(Task[Equation, Solution]):
     usual_data = "helmholtz"
     usual_baseline = "tanh"
     predictor = Solution
+    differentiates_twice = True
     own_settings = ("frequency",)
     tuned = ("frequency",)
     network_size: ClassVar = {"depth": 3, "width": 64, "dropout": 0.0}

@@ -55,6 +55,8 @@ class Task(ABC, Generic[Data, Model]):
     usual_baseline: ClassVar[str] = "relu"
     predictor: ClassVar[type[Predictor]]
     """Wraps a network so that it takes and gives what the data holds."""
+    differentiates_twice: ClassVar[bool] = False
+    """Whether the loss holds derivatives of the model, which `torch.compile` cannot train."""
     own_settings: ClassVar[tuple[str, ...]] = ()
     """Those of `SPECIAL_SETTINGS` that mean something here."""
     tuned: ClassVar[tuple[str, ...]] = ()

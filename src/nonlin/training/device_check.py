@@ -16,7 +16,6 @@ from torch import Tensor
 
 from nonlin.models import ModelSpec
 from nonlin.nn import ActivationLike
-from nonlin.nn.execution import Engine
 from nonlin.streams import Stream, seeded
 from nonlin.study import Trial
 from nonlin.tasks import TASKS, TaskData
@@ -62,11 +61,10 @@ class DeviceCheck:
         rounded = self._errors(self._readings(exact, "cpu", rounding=_ROUNDING[trial.precision]))
         self._allowed = {what: _MULTIPLE * max(errors) for what, errors in rounded.items()}
 
-    def fault(self, device: str, engine: Engine) -> str | None:
+    def fault(self, device: str, compiled: bool) -> str | None:
         """Say what goes wrong on the device, if anything does."""
-        trial = self._parts.trial.with_changes(engine=engine)
         try:
-            errors = self._errors(self._readings(trial, device), _SHARE)
+            errors = self._errors(self._readings(self._parts.trial, device, compiled), _SHARE)
         except torch.OutOfMemoryError:
             raise  # That depends on the other trials, and says nothing of the device.
         except Exception as error:
@@ -85,7 +83,9 @@ class DeviceCheck:
                 errors[what].append(math.inf if math.isnan(error) else error)
         return errors
 
-    def _readings(self, trial: Trial, device: str, rounding: float = 0) -> Iterator[_Reading]:
+    def _readings(
+        self, trial: Trial, device: str, compiled: bool = False, rounding: float = 0
+    ) -> Iterator[_Reading]:
         _, spec, data, activation = self._parts
         recipe = trial.recipe
         assert recipe
@@ -99,7 +99,7 @@ class DeviceCheck:
             task.prepare(model, recipe)
             for weights in model.parameters():
                 weights.detach().mul_(1 + rounding * torch.randn_like(weights))
-            move_to(place, model)
+            move_to(place, model, compiled)
             optimizer = Optimizer(model, recipe)
             trained = {name: p for name, p in model.network.named_parameters() if p.requires_grad}
             initial = {name: _copy(weights) for name, weights in trained.items()}

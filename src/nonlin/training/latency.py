@@ -71,6 +71,7 @@ def stock_module(site: nn.Module) -> nn.Module:
 def latency_ms(model: nn.Module, inputs: Tensor) -> float:
     """The best of a few runs. This replaces the model's activations, so measure it last."""
     for path, site in sites(model).items():
+        vars(site).pop("forward", None)  # undoes `compile_formulas`
         model.set_submodule(path, stock_module(site))
     model.eval()
     batch = inputs[torch.arange(LATENCY_BATCH) % len(inputs)]

@@ -43,6 +43,7 @@ def train(
     data: TaskData,
     activation: ActivationLike | None = None,
     device: str = "cpu",
+    compiled: bool = False,
     checkpoint: Path | None = None,
     checkpoint_seconds: float = 2.0,
     weights: Path | None = None,
@@ -61,7 +62,7 @@ def train(
         seeded(trial.seed, Stream.MEASUREMENT, device=place),
         built(trial, type(task), model, activation, task.ports) as predictor,
     ):
-        training = _Training(trial, task, predictor, on_progress)
+        training = _Training(trial, task, predictor, compiled, on_progress)
         resumed = checkpoint and resume(checkpoint, predictor, training.optimizer)
         log = resumed or TrainingLog(initial_layers=training.diagnose())
         saved_seconds = log.seconds
@@ -83,13 +84,14 @@ class _Training:
         trial: Trial,
         task: Task[Any, Any],
         model: Predictor,
+        compiled: bool,
         on_progress: Callable[[float], None],
     ) -> None:
         assert trial.recipe
         self.trial, self.recipe, self.task, self.model = trial, trial.recipe, task, model
         self.device, self.on_progress = task.device, on_progress
         task.prepare(model, self.recipe)
-        move_to(self.device, model)
+        move_to(self.device, model, compiled)
         self.optimizer = Optimizer(model, self.recipe)
         self.epochs = self.recipe.epoch_steps(task.examples)
         self.probe = task.probe()

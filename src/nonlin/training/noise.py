@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 from nonlin.models.activations import sites
-from nonlin.nn import ActivationModule
 from nonlin.streams import Stream, seeded
+from nonlin.training.compiling import is_compiled, is_plain_formula
 
 
 @contextmanager
@@ -23,12 +23,7 @@ def own_noise(network: nn.Module, seed: int, epoch: int, device: torch.device) -
             running.enter_context(stream)
 
         for site in sites(network).values():
-            if not is_plain_formula(site):
+            if not (is_plain_formula(site) or is_compiled(site)):
                 hooks.enter_context(site.register_forward_pre_hook(enter))
                 hooks.enter_context(site.register_forward_hook(lambda *_: running.close()))
         yield
-
-
-def is_plain_formula(site: nn.Module) -> bool:
-    """Whether calling it computes a formula and nothing else: no hook, and no random slopes."""
-    return isinstance(site, ActivationModule) and site.fusable and not site.activation.random_slopes

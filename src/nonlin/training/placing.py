@@ -7,12 +7,15 @@ from torch import Tensor, nn
 
 from nonlin.nn.torch_internals import is_batch_norm
 from nonlin.tasks.predictor import Predictor
+from nonlin.training.compiling import compile_formulas
 
 
-def move_to(device: torch.device, model: Predictor) -> None:
+def move_to(device: torch.device, model: Predictor, compiled: bool) -> None:
     if device.type == "mps":
         _avoid_channels_last(model.network)
     model.to(device)
+    if compiled:
+        compile_formulas(model)
 
 
 def _avoid_channels_last(network: nn.Module) -> None:

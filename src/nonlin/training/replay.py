@@ -1,7 +1,7 @@
 """A training step makes the same calls each time, so they are recorded once and then replayed."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -35,14 +35,10 @@ class Replayed:
             return
         for fixed, given in pairs:
             fixed.copy_(given)
-        take = partial(self._step, *self._inputs)
-        if inputs[0].is_cuda:
-            self._on_card(take, inputs[0].device)
-        else:
-            self._on_cpu(take)
+        self._advance(partial(self._step, *self._inputs))
         self._taken += 1
 
-    def _on_cpu(self, take: Action) -> None:
+    def _advance(self, take: Action) -> None:
         if self._threads != thread_count():  # Kernels cut their work to suit the threads.
             self._threads, self._taken, self._replay = thread_count(), 0, None
         if self._taken == _STEPS_BEFORE_RECORDING:
@@ -64,24 +60,3 @@ class Replayed:
         torch.set_rng_state(random)
         take()
         return all(map(torch.equal, state, replayed))
-
-    def _on_card(self, take: Action, device: torch.device) -> None:
-        if self._taken < _STEPS_BEFORE_RECORDING:
-            # Libraries set up each stream on first use, which they may not do while it is captured.
-            stream, usual = _capturing_stream(device), torch.cuda.current_stream(device)
-            stream.wait_stream(usual)
-            with torch.cuda.stream(stream):
-                take()
-            usual.wait_stream(stream)
-            return
-        if self._replay is None:
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, stream=_capturing_stream(device)):
-                take()
-            self._replay = graph.replay
-        self._replay()
-
-
-@cache
-def _capturing_stream(device: torch.device) -> torch.cuda.Stream:
-    return torch.cuda.Stream(device)  # type: ignore[no-untyped-call]

@@ -12,8 +12,8 @@ from nonlin.nn import penalty
 from nonlin.study import Trial
 from nonlin.tasks import Task
 from nonlin.tasks.predictor import Predictor
+from nonlin.training.compiling import is_plain_formula
 from nonlin.training.conditions import autocast
-from nonlin.training.noise import is_plain_formula
 from nonlin.training.optimizer import Optimizer
 
 
@@ -41,7 +41,7 @@ class TrainingStep:
         """Whether it may be replayed. A user's own code may do something else at any step."""
         return (
             self._trial.engine == "fast"
-            and self._task.device.type in ("cpu", "cuda")
+            and self._task.device.type == "cpu"
             and self._task.model.built_in
             and all(map(is_plain_formula, self._activations))
         )

@@ -1,1 +1,0 @@
-"""A formula as Triton kernels, for CUDA cards."""
