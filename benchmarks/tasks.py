@@ -38,6 +38,15 @@ CASES = [
     ("china", "sine", 300),
     ("helmholtz", "tanh", 400),
 ]
+# Sizes that no kernel was tuned for: the data, a model and a batch size.
+OTHER_SIZES = [
+    ("shakespeare", "gpt(depth=2, width=96, heads=3, context=200)", 4),
+    ("shakespeare", "gpt(depth=1, width=250, heads=5, context=17)", 31),
+    ("housing", "mlp(depth=5, width=77)", 100),
+    ("housing", "mlp(depth=2, width=1000)", 32),
+    ("china", "mlp(depth=2, width=300)", 500),
+    ("burgers", "mlp(depth=6, width=20)", 1000),
+]
 
 
 def our_step(task: Task[Any, Any], activation: str, recipe: Recipe) -> float:
@@ -104,10 +113,26 @@ def other_modes(task: Task[Any, Any]) -> list[dict[str, Any]]:
     return modes[1:]
 
 
+def other_sizes() -> None:
+    rows = []
+    for source, model, batch_size in OTHER_SIZES:
+        data = load_task_data(source)
+        task = TASKS[data.task](data, resolve(model))
+        steps = 30 if data.task == "text" else 200
+        recipe = task.recipe().with_values(steps=steps, batch_size=batch_size)
+        ours, plain = our_step(task, "gelu", recipe), stock_step(task, "gelu", recipe)
+        rows.append((source, model, batch_size, 1000 * ours, 1000 * plain, plain / ours))
+    print_table(("Data", "Model", "Batch", "nonlin, ms", "float32, ms", "Ratio"), rows)
+
+
 def main() -> None:
     as_a_worker()
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--other-sizes", action="store_true", help="untuned models, with GELU")
     torch.set_num_threads(1)
+    if parser.parse_args().other_sizes:
+        other_sizes()
+        return
     rows = []
     for source, usual, steps in CASES:
         data = load_task_data(source)
