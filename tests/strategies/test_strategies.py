@@ -80,6 +80,18 @@ def test_a_search_tries_three_rates_and_steps_outward_until_past_the_best(metric
     assert (recipe.lr, rates) == (best, tried)
 
 
+@pytest.mark.parametrize(
+    ("lower", "higher", "chosen"),
+    [(0.898, 0.1, 3.2e-4), (0.898, None, 3.2e-4), (0.88, 0.1, 1e-3), (0.898, 0.85, 1e-3)],
+)
+def test_a_search_steps_back_from_a_collapse_if_that_costs_nothing(lower, higher, chosen):
+    def result(entry):
+        score = {3.2e-4: lower, 1e-3: 0.9, 3.2e-3: higher}[entry.trial.recipe.lr]
+        return a_record(entry, val_accuracy=score) if score else a_record(entry, "diverged")
+
+    assert tuned(result, metric="accuracy")[0].lr == chosen
+
+
 def test_a_search_stops_at_its_budget():
     recipe, rates = tuned(best_at(1e9), budget=4)
     assert (recipe.lr, len(rates)) == (1e-2, 4)

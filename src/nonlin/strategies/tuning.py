@@ -4,6 +4,7 @@ The values lie on a lattice around the usual ones. Tuning tries the centre and i
 then the neighbours of the best so far, until that is surrounded or the budget is spent.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 
@@ -16,6 +17,7 @@ SEARCH_SEED = 1_000_003
 
 _RATE_STEP = 10**0.5
 _OTHER_STEP = 2.0
+_COLLAPSE = 20  # margins
 
 Point = tuple[int, ...]
 """For each tuned setting, the number of steps above its usual value."""
@@ -66,7 +68,30 @@ class _Tuner:
             if first.status == "ok" and f"val_{self._metric.name}" not in first.scores:
                 return self._entry.model_copy(update={"tuned": ()})
             points = self._next_points()
-        return self._at(min(self._tried, key=lambda point: (self._badness(point), _reach(point))))
+        best = min(self._tried, key=lambda point: (self._badness(point), _reach(point)))
+        return self._at(self._clear_of_collapse(best))
+
+    def _clear_of_collapse(self, best: Point) -> Point:
+        """One seed may survive a rate at which most collapse. Step back if that costs nothing."""
+        margin = self._metric.margin
+        if margin is None or "lr" not in self._entry.tuned or self._badness(best)[0]:
+            return best
+        axis = self._entry.tuned.index("lr")
+        lower, higher = _neighbours(best)[2 * axis : 2 * axis + 2]
+        if lower not in self._tried or higher not in self._tried:
+            return best
+        cost, fall = (self._gap(point, best) / margin for point in (lower, higher))
+        return lower if cost <= 1 and fall > _COLLAPSE else best
+
+    def _gap(self, point: Point, best: Point) -> float:
+        """How much worse than the best it is, on the scale of the metric's margin."""
+        failing, *scores = self._badness(point)
+        if failing:
+            return math.inf
+        score, least = scores[0], self._badness(best)[1]
+        if self._metric.scale == "log":
+            return abs(math.log(score / least)) if score * least > 0 else math.inf
+        return score - least
 
     def _try(self, points: list[Point]) -> Iterator[str]:
         trials = {point: self._at(point, seed=SEARCH_SEED, tuning=True) for point in points}
