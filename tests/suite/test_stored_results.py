@@ -20,7 +20,7 @@ from nonlin.study import Environment, Folder, Outcome, Record
 from nonlin.suite.rebuild import KnownFunctions
 from nonlin.suite.studies import data_sample
 from nonlin.suite.training import data_notes
-from nonlin.tasks import load_task_data
+from nonlin.tasks import TASKS, load_task_data
 
 NO_WORKERS = SimpleNamespace(runner=SimpleNamespace(results=list), say=print)
 
@@ -86,6 +86,8 @@ def replayed(part, data, tmp_path, monkeypatch):
     if data:
         data = replace(data, fingerprint=stored.trial.data_fingerprint, name=stored.trial.data)
         monkeypatch.setattr(for_tasks, "load_task_data", lambda **_: data)
+        # Tuning reads the margin, which for a table follows from the real targets.
+        monkeypatch.setattr(TASKS[stored.trial.task], "metrics", lambda _: (stored.metric,))
     study = KnownFunctions(part, NO_WORKERS, "", {"activations": part.functions, "out": tmp_path})
     assert list(study.strategy()) == []
     return study.results(study.ledger.study()), stored
