@@ -57,9 +57,9 @@ def test_a_sound_card_is_trusted_and_a_step_never_waits_for_it(case, tmp_path):
             on_progress=lambda _: waits.append(len(card.waits)),
         )
     assert (device, outcome.status, outcome.caution) == ("meta", "ok", None)
-    # An epoch is two steps here, and the loss is read after every thirty-second.
+    # An epoch is two steps here, and the loss is read after every eighth step.
     waited = [step for step in range(0, 20, 2) if waits[step + 1] > waits[step]]
-    assert waited == [0]
+    assert waited == [0, 8, 16]
     assert waits[1] == waits[0] + 1
 
 

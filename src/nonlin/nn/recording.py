@@ -72,12 +72,13 @@ class _Recorder:
         self.allocated |= new
         self._bytes += sum(storage.nbytes() for storage in new.values())
 
-        call: Action = partial(operator, *arguments, **options)
+        as_made = partial(operator, *arguments, **options)
+        call: Action = as_made
         name = operator.overloadpacket.__name__
         if new and name in _COPIES:
             call = partial(outputs[0].copy_, inputs[0])
         elif new and name not in _ALLOCATIONS:
-            call = _writing_to(results, partial(operator, *arguments, **options))
+            call = _writing_to(results, as_made)
         elif new or not writes_in_place(operator):
             return  # An allocation or a view, which leaves nothing to repeat.
         self.entries.append(_RecordedCall([*inputs, *outputs], lambda: call))

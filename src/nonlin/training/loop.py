@@ -29,7 +29,7 @@ from nonlin.training.replay import Replayed
 from nonlin.training.step import TrainingStep
 
 # Reading the loss makes a GPU wait, so it is not read at every step.
-_STEPS_BETWEEN_CHECKS = 32
+_STEPS_BETWEEN_CHECKS = 8
 
 
 class _DivergedError(Exception):
