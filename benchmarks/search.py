@@ -25,7 +25,7 @@ from nonlin.discovery.space import Space
 from nonlin.driver.driver import Driver
 from nonlin.driver.searching import RunningSearch
 from nonlin.runner import open_pool
-from nonlin.strategies.tuning import SEARCH_SEED
+from nonlin.strategies.tuning import TUNING_SEED
 from nonlin.study import Environment, Outcome, Record, Trial
 from nonlin.study.comparison import score_of
 from nonlin.training.loop import train
@@ -93,7 +93,7 @@ def at_random(trials: Trials, pool: list[str], budgets: tuple[int, ...], repeat:
     formulas = Random(repeat).sample(pool, max(budgets))
 
     def badness(formula: str) -> float:
-        return trials.metric.badness(trials.score(formula, SEARCH_SEED, "val"))
+        return trials.metric.badness(trials.score(formula, TUNING_SEED, "val"))
 
     return [min(formulas[:budget], key=badness) for budget in budgets]
 

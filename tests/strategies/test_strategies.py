@@ -13,7 +13,7 @@ from nonlin.stats import metric_named
 from nonlin.strategies.grid import with_seeds
 from nonlin.strategies.ledger import Ledger
 from nonlin.strategies.sequential import until_decided
-from nonlin.strategies.tuning import tune
+from nonlin.strategies.tuning import TUNING_SEED, tune
 from nonlin.study import Folder, Plan, Recipe
 from nonlin.study.comparison import compare
 
@@ -49,13 +49,14 @@ def carry_out(ledger, strategy, result, order=0):
     return ran
 
 
-def tuned(result, names=("lr",), budget=9, metric="loss", order=0):
+def tuned(result, names=("lr",), budget=9, metric="loss", order=0, seed=TUNING_SEED):
+    """Return the recipe that was chosen, and the rates that were tried with `seed`."""
     entry = an_entry(recipe=Recipe(frequency=8.0)).model_copy(update={"tuned": names})
     ledger, chosen = ledger_for([entry]), []
     search = tune(ledger, [entry], lambda _: metric_named(metric), budget, chosen.append)
     ran = carry_out(ledger, search, result, order)
     assert all(entry.trial.tuning and entry.trial.seed >= 40 for entry in ran)
-    return chosen[0].trial.recipe, sorted(entry.trial.recipe.lr for entry in ran)
+    return chosen[0].trial.recipe, sorted(e.trial.recipe.lr for e in ran if e.trial.seed == seed)
 
 
 def best_at(rate):
@@ -89,7 +90,37 @@ def test_a_search_steps_back_from_a_collapse_if_that_costs_nothing(lower, higher
         score = {3.2e-4: lower, 1e-3: 0.9, 3.2e-3: higher}[entry.trial.recipe.lr]
         return a_record(entry, val_accuracy=score) if score else a_record(entry, "diverged")
 
-    assert tuned(result, metric="accuracy")[0].lr == chosen
+    recipe, checked = tuned(result, metric="accuracy", seed=TUNING_SEED + 1)
+    assert (recipe.lr, checked) == (chosen, [1e-3] if lower == 0.88 else [])
+
+
+@pytest.mark.parametrize("metric", ["relative_error", "loss"])
+@pytest.mark.parametrize(
+    ("on_other_seeds", "chosen"), [(0.0015, 1e-3), (1.0, 3.2e-4), (None, 3.2e-4)]
+)
+def test_a_best_rate_beside_a_collapse_must_hold_on_other_seeds(metric, on_other_seeds, chosen):
+    def result(entry):
+        error = {1e-4: 0.01, 3.2e-4: 0.0022, 1e-3: 0.0013, 3.2e-3: 1.0}[entry.trial.recipe.lr]
+        if entry.trial.seed != TUNING_SEED and entry.trial.recipe.lr == 1e-3:
+            error = on_other_seeds
+        scores = {f"val_{metric}": error}
+        return a_record(entry, **scores) if error else a_record(entry, "diverged")
+
+    recipe, rates = tuned(result, metric=metric, seed=TUNING_SEED + 2)
+    assert (recipe.lr, rates) == (chosen, sorted({chosen, 1e-3}))
+
+
+def test_a_rate_that_collapses_is_not_chosen_again_with_another_frequency():
+    def result(entry):
+        recipe, lucky = entry.trial.recipe, entry.trial.seed == TUNING_SEED
+        if recipe.lr > 1e-3 or (recipe.lr == 1e-3 and not lucky):
+            return a_record(entry, val_relative_error=1.0)
+        return a_record(
+            entry, val_relative_error=1e-6 / recipe.lr + abs(recipe.frequency - 8) / 1e4
+        )
+
+    recipe, _ = tuned(result, ("lr", "frequency"), metric="relative_error")
+    assert (recipe.lr, recipe.frequency) == (3.2e-4, 8)
 
 
 def test_a_search_stops_at_its_budget():

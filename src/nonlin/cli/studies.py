@@ -114,7 +114,7 @@ def compare(
         _option("Tuning", "The same for the rate alone; from --lr, if given.", show_default=False),
     ] = None,
     tune_budget: Annotated[
-        int | None, _option("Tuning", "The most trials for each tuned setting; 9.")
+        int | None, _option("Tuning", "The most points to try for each tuned setting; 9.")
     ] = None,
     experiment: Annotated[
         str | None, _experiment("Call this function for each trial.", metavar="FILE.py:FUNCTION")

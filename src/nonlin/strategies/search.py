@@ -7,7 +7,7 @@ from nonlin.stats import Metric
 from nonlin.strategies.grid import with_seeds
 from nonlin.strategies.ledger import Ledger, Strategy, place_of
 from nonlin.strategies.screening import Screening
-from nonlin.strategies.tuning import SEARCH_SEED, tune
+from nonlin.strategies.tuning import TUNING_SEED, tune
 from nonlin.study import Entry, Plan, Trial
 
 SHORT_RUN, FULL_RUN = "short run", "full run"
@@ -96,7 +96,7 @@ class Search:
         return tune(self.ledger, entries, lambda _: self.metric, self.tune_budget, on_chosen)
 
     def _badness_as_tuned(self, entry: Entry) -> float:
-        trial = entry.trial.with_changes(seed=SEARCH_SEED, tuning=True)
+        trial = entry.trial.with_changes(seed=TUNING_SEED, tuning=True)
         record = self.ledger.result(entry.model_copy(update={"trial": trial}))
         scores = record.outcome.scores if record else {}
         return self.metric.badness(scores.get(f"val_{self.metric.name}", float("nan")))
@@ -104,7 +104,7 @@ class Search:
     def _screening_entry(self, baseline: Entry, formula: str, run: int) -> Entry:
         """The first full run has the seed of tuning, so tuning a finalist reuses it."""
         entry = self.with_formula(baseline, formula)
-        trial = entry.trial.with_changes(seed=SEARCH_SEED + run - 1, tuning=True)
+        trial = entry.trial.with_changes(seed=TUNING_SEED + run - 1, tuning=True)
         short = trial if run else self.shortened(trial)
         setting = FULL_RUN if short is trial else SHORT_RUN
         return Entry(label=entry.label, setting=setting, trial=short)

@@ -2,22 +2,27 @@
 
 The values lie on a lattice around the usual ones. Tuning tries the centre and its neighbours,
 then the neighbours of the best so far, until that is surrounded or the budget is spent.
+One seed may survive a rate at which most collapse, so a best beside a collapse is checked.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
+from statistics import fmean
+
+import numpy as np
 
 from nonlin.stats import Metric
 from nonlin.strategies.ledger import Ledger, Strategy
-from nonlin.study import Entry, Record
+from nonlin.study import Entry, Outcome
 
-SEARCH_SEED = 1_000_003
-"""The seed of tuning. It is none of the judged seeds, which would be favoured by it."""
+TUNING_SEED = 1_000_003
+"""The first seed of tuning. It is none of the judged seeds, which would be favoured by it."""
 
 _RATE_STEP = 10**0.5
 _OTHER_STEP = 2.0
 _COLLAPSE = 20  # margins
+_CHECKING_SEEDS = (TUNING_SEED + 1, TUNING_SEED + 2)
 
 Point = tuple[int, ...]
 """For each tuned setting, the number of steps above its usual value."""
@@ -32,7 +37,7 @@ def tune(
 ) -> Strategy:
     """Pass each entry to `on_chosen`, with its best settings, as soon as its tuning has ended.
 
-    Each has at most `budget` trials for each setting that it tunes.
+    Each tries at most `budget` points for each setting that it tunes.
     """
     waiting: dict[str, list[Iterator[str]]] = defaultdict(list)
 
@@ -52,8 +57,9 @@ def tune(
 class _Tuner:
     def __init__(self, ledger: Ledger, entry: Entry, metric: Metric, budget: int) -> None:
         self._ledger, self._entry, self._metric = ledger, entry, metric
+        self._column = f"val_{metric.name}"
         self._budget = budget * len(entry.tuned)
-        self._tried: dict[Point, Record] = {}
+        self._tried: dict[Point, list[Outcome]] = defaultdict(list)
 
     def run(self) -> Generator[str, None, Entry]:
         """Yield the key of each trial that it waits for, and return the entry as tuned."""
@@ -63,47 +69,50 @@ class _Tuner:
         # One run shows whether an experiment has a validation score to tune on.
         points = [centre, *(_neighbours(centre) if self._entry.trial.recipe else [])]
         while points := points[: self._budget - len(self._tried)]:
-            yield from self._try(points)
-            first = self._tried[centre].outcome
-            if first.status == "ok" and f"val_{self._metric.name}" not in first.scores:
+            yield from self._try(points, [TUNING_SEED])
+            (first,) = self._tried[centre]
+            if first.status == "ok" and self._column not in first.scores:
                 return self._entry.model_copy(update={"tuned": ()})
             points = self._next_points()
-        best = min(self._tried, key=lambda point: (self._badness(point), _reach(point)))
-        return self._at(self._clear_of_collapse(best))
+        return self._at((yield from self._checked_best()))
 
-    def _clear_of_collapse(self, best: Point) -> Point:
-        """One seed may survive a rate at which most collapse. Step back if that costs nothing."""
-        margin = self._metric.margin
-        if margin is None or "lr" not in self._entry.tuned or self._badness(best)[0]:
-            return best
-        axis = self._entry.tuned.index("lr")
-        lower, higher = _neighbours(best)[2 * axis : 2 * axis + 2]
-        if lower not in self._tried or higher not in self._tried:
-            return best
-        cost, fall = (self._gap(point, best) / margin for point in (lower, higher))
-        return lower if cost <= 1 and fall > _COLLAPSE else best
+    def _checked_best(self) -> Generator[str, None, Point]:
+        """Beside a collapse, step back if that costs nothing. Otherwise, ask more seeds."""
+        while len(self._tried[best := self._best()]) == 1 and "lr" in self._entry.tuned:
+            others = _neighbours(best)
+            slower = others.pop(2 * self._entry.tuned.index("lr"))
+            if not any(self._margins_behind(point, best) > _COLLAPSE for point in others):
+                break
+            if self._margins_behind(slower, best) <= 1:
+                return slower
+            yield from self._try([best], _CHECKING_SEEDS)
+        return best
 
-    def _gap(self, point: Point, best: Point) -> float:
-        """How much worse than the best it is, on the scale of the metric's margin."""
-        failing, *scores = self._badness(point)
-        if failing:
+    def _best(self) -> Point:
+        return min(self._tried, key=lambda point: (self._badness(point), _reach(point)))
+
+    def _margins_behind(self, point: Point, best: Point) -> float:
+        """NaN if the point was not tried, or if not even the best trained."""
+        if point not in self._tried or self._badness(best)[0]:
+            return math.nan
+        scores = [self._score(point), self._score(best)]
+        if self._badness(point)[0] or not np.isfinite(scores).all():
             return math.inf
-        score, least = scores[0], self._badness(best)[1]
-        if self._metric.scale == "log":
-            return abs(math.log(score / least)) if score * least > 0 else math.inf
-        return score - least
+        # An own experiment's metric has no margin until there are scores.
+        metric = self._metric.fitted_to(scores)
+        return float(np.ptp(metric.judged(scores))) / metric.known_margin
 
-    def _try(self, points: list[Point]) -> Iterator[str]:
-        trials = {point: self._at(point, seed=SEARCH_SEED, tuning=True) for point in points}
-        self._ledger.ask(trials.values())
-        for point, entry in trials.items():
+    def _try(self, points: Sequence[Point], seeds: Sequence[int]) -> Iterator[str]:
+        trials = [(p, self._at(p, seed=seed, tuning=True)) for p in points for seed in seeds]
+        self._ledger.ask(entry for _, entry in trials)
+        for point, entry in trials:
             while not (record := self._ledger.result(entry)):
                 yield entry.trial.key
-            self._tried[point] = record
+            self._tried[point].append(record.outcome)
 
     def _next_points(self) -> list[Point]:
         """The untried neighbours of the best. All that tie for it count, to get off a plateau."""
-        if len(self._tried) > 1 and all(r.outcome.status == "failed" for r in self._tried.values()):
+        if len(self._tried) > 1 and all(o.status == "failed" for (o,) in self._tried.values()):
             return []
         best = min(map(self._badness, self._tried))
         leaders = (point for point in self._tried if self._badness(point) == best)
@@ -111,11 +120,15 @@ class _Tuner:
         return sorted(around - self._tried.keys(), key=_reach)
 
     def _badness(self, point: Point) -> tuple[float, ...]:
-        outcome = self._tried[point].outcome
-        if outcome.status != "ok":  # Where nothing trains, smaller values are the way out.
-            return (1, sum(point)) if outcome.status == "diverged" else (2,)
-        score = outcome.scores.get(f"val_{self._metric.name}", float("nan"))
-        return 0, self._metric.badness(score), outcome.scores.get("val_loss", 0.0)
+        outcomes = self._tried[point]
+        statuses = {outcome.status for outcome in outcomes}
+        if statuses != {"ok"}:  # Where nothing trains, smaller values are the way out.
+            return (1, sum(point)) if "diverged" in statuses else (2,)
+        loss = fmean(outcome.scores.get("val_loss", 0.0) for outcome in outcomes)
+        return 0, self._metric.badness(self._score(point)), loss
+
+    def _score(self, point: Point) -> float:
+        return fmean(outcome.scores.get(self._column, math.nan) for outcome in self._tried[point])
 
     def _at(self, point: Point, **changes: object) -> Entry:
         trial = self._entry.trial
