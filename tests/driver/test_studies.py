@@ -81,6 +81,14 @@ def test_local_code_runs_and_its_faults_spare_the_other_trials(tmp_path):
     assert not [child for child in psutil.Process().children() if "runner" in str(child.cmdline())]
 
 
+def test_a_model_whose_layers_do_not_fit_stops_the_study_with_one_line():
+    def build(activation):
+        return nn.Sequential(nn.Flatten(), nn.Linear(63, 16), activation(), nn.Linear(16, 10))
+
+    with pytest.raises(nonlin.NonlinError, match=r"all failed.* shapes cannot be multiplied"):
+        nonlin.compare(["relu", "gelu"], model=build, **QUICK)
+
+
 @pytest.mark.heavy
 def test_a_script_needs_no_main_guard(tmp_path):
     script = SLOW_MODEL + (

@@ -148,7 +148,10 @@ def noisy(activation):
         ("mlp(depth=40, width=8)", "sin(3*x)", "mixed"),
     ],
 )
-def test_noise_rounding_and_divergence_are_no_faults(model, activation, precision, tmp_path):
+def test_noise_rounding_and_divergence_are_no_faults(
+    model, activation, precision, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("nonlin.training.conditions._gains_on_cpu", lambda task: True)
     parts = parts_of("classification", tmp_path, model, activation, precision=precision)
     assert DeviceCheck(parts).fault("cpu", compiled=False) is None
 

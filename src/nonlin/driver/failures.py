@@ -1,4 +1,4 @@
-"""Noticing that a user's experiment fails whatever it is given, before it has run every trial."""
+"""Noticing that a user's code fails whatever it is given, before it has run every trial."""
 
 import re
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ class FailureWatch:
         """Raise if every trial so far had one error, with several activations in all settings."""
         error = (self._failed or [record])[0].outcome.error_line
         alike = record.outcome.status == "failed" and record.outcome.error_line == error
-        self._is_cleared |= not alike or record.trial.recipe is not None
+        self._is_cleared |= not alike
         if self._is_cleared:
             return
         self._failed.append(record)
