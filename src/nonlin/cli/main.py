@@ -1,6 +1,8 @@
 """The `nonlin` command."""
 
+import atexit
 import codecs
+import gc
 import io
 import re
 import sys
@@ -67,6 +69,7 @@ for _name, _function in _COMMANDS.items():
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. A user's mistake ends it with one message and status 2."""
+    atexit.register(gc.freeze)  # Collecting PyTorch's objects would delay the exit by 0.5 s.
     codecs.register_error("spelled", _spelled)
     for stream in (sys.stdout, sys.stderr):  # A console's encoding may lack σ or ×.
         if isinstance(stream, io.TextIOWrapper):
