@@ -162,6 +162,17 @@ def test_two_settings_are_tuned_together_whichever_trial_ends_first(order):
     assert (recipe.lr, recipe.frequency, len(rates)) == (3.2e-4, 32, 13)
 
 
+def test_two_settings_follow_a_ridge_that_begins_just_below_the_best():
+    ridge = {(1e-3, 8): 18.0, (3.2e-3, 8): 17.95, (3.2e-3, 4): 19.0, (3.2e-3, 2): 20.0}
+
+    def result(entry):
+        recipe = entry.trial.recipe
+        return a_record(entry, val_psnr=ridge.get((recipe.lr, recipe.frequency), 17.5))
+
+    recipe, _ = tuned(result, ("lr", "frequency"), metric="psnr")
+    assert (recipe.lr, recipe.frequency) == (3.2e-3, 2)
+
+
 def judged(gains, folder=None, order=0, looks=LOOKS, **plan):
     def result(entry):
         noise = np.random.default_rng([entry.trial.seed, list(gains).index(entry.label)]).normal()

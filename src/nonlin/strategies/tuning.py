@@ -7,7 +7,7 @@ One seed may survive a rate at which most collapse, so a best beside a collapse 
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from statistics import fmean
 
 import numpy as np
@@ -114,9 +114,15 @@ class _Tuner:
         """The untried neighbours of the best. All that tie for it count, to get off a plateau."""
         if len(self._tried) > 1 and all(o.status == "failed" for (o,) in self._tried.values()):
             return []
-        best = min(map(self._badness, self._tried))
-        leaders = (point for point in self._tried if self._badness(point) == best)
-        around = {near for point in leaders for near in _neighbours(point)}
+        best = self._best()
+        tied = [point for point in self._tried if self._badness(point) == self._badness(best)]
+        if (untried := self._untried_around(tied)) or len(best) == 1:
+            return untried
+        # With two settings a ridge may run diagonally, so go on from all that are as good.
+        return self._untried_around(p for p in self._tried if self._margins_behind(p, best) <= 1)
+
+    def _untried_around(self, points: Iterable[Point]) -> list[Point]:
+        around = {near for point in points for near in _neighbours(point)}
         return sorted(around - self._tried.keys(), key=_reach)
 
     def _badness(self, point: Point) -> tuple[float, ...]:
