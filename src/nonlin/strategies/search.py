@@ -1,13 +1,15 @@
 """A search for formulas: tune the baselines, screen candidates, and judge a few on new seeds."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from nonlin.stats import Metric
 from nonlin.strategies.grid import with_seeds
 from nonlin.strategies.ledger import Ledger, Strategy, place_of
 from nonlin.strategies.screening import Screening
-from nonlin.strategies.tuning import TUNING_SEED, tune
+from nonlin.strategies.tuning import CHECKING_SEEDS, TUNING_SEED, tune
 from nonlin.study import Entry, Plan, Trial
 
 SHORT_RUN, FULL_RUN = "short run", "full run"
@@ -96,10 +98,10 @@ class Search:
         return tune(self.ledger, entries, lambda _: self.metric, self.tune_budget, on_chosen)
 
     def _badness_as_tuned(self, entry: Entry) -> float:
-        trial = entry.trial.with_changes(seed=TUNING_SEED, tuning=True)
-        record = self.ledger.result(entry.model_copy(update={"trial": trial}))
-        scores = record.outcome.scores if record else {}
-        return self.metric.badness(scores.get(f"val_{self.metric.name}", float("nan")))
+        tuning = entry.model_copy(update={"trial": entry.trial.with_changes(tuning=True)})
+        records = map(self.ledger.result, with_seeds([tuning], [TUNING_SEED, *CHECKING_SEEDS]))
+        scores = [r.outcome.scores.get(f"val_{self.metric.name}", math.nan) for r in records if r]
+        return self.metric.badness(fmean(scores or [math.nan]))
 
     def _screening_entry(self, baseline: Entry, formula: str, run: int) -> Entry:
         """The first full run has the seed of tuning, so tuning a finalist reuses it."""

@@ -18,11 +18,11 @@ from nonlin.study import Entry, Outcome
 
 TUNING_SEED = 1_000_003
 """The first seed of tuning. It is none of the judged seeds, which would be favoured by it."""
+CHECKING_SEEDS = (TUNING_SEED + 1, TUNING_SEED + 2)
 
 _RATE_STEP = 10**0.5
 _OTHER_STEP = 2.0
 _COLLAPSE = 20  # margins
-_CHECKING_SEEDS = (TUNING_SEED + 1, TUNING_SEED + 2)
 
 Point = tuple[int, ...]
 """For each tuned setting, the number of steps above its usual value."""
@@ -85,7 +85,7 @@ class _Tuner:
                 break
             if self._margins_behind(slower, best) <= 1:
                 return slower
-            yield from self._try([best], _CHECKING_SEEDS)
+            yield from self._try([best], CHECKING_SEEDS)
         return best
 
     def _best(self) -> Point:
