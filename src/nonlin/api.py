@@ -120,8 +120,7 @@ def bench(
 
     Args:
         activations: As in `compare`.
-        tasks: Some of "images", "text", "table", "field" and "pde". By default, all that have
-            stored results.
+        tasks: Some of "images", "text", "table", "field" and "pde". By default, all five.
         options: `seeds` is "auto" to go from five to ten where a verdict is undecided, or a count
             up to ten. `out` is the results folder, by default `runs/bench`. `fresh`, `workers`,
             `device`, `ray` and `progress` are as in `compare`.

@@ -11,12 +11,11 @@ import pytest
 import scipy.stats
 
 from nonlin.leaderboard.board import read_boards
-from nonlin.leaderboard.stored import stored_parts
 from nonlin.models import resolve
 from nonlin.tasks import load_task_data
 from nonlin.training.loop import train
 
-CHEAP = [name for name in ("field", "pde") if name in stored_parts()]
+CHEAP = ["field", "pde"]
 # Stock PyTorch's kernels in place of ours move the calm trial's error by 0.1% on pde, and its PSNR
 # by 2e-6 dB on field. A doubled rate moves them by 33% and by 0.4 dB.
 CALM = 0.25

@@ -222,16 +222,6 @@ def test_a_mistake_is_found_before_any_work(arguments, message, run, tmp_path):
     assert (tmp_path / "scorecard.csv").read_text() == "mine"
 
 
-def test_a_part_with_no_stored_results_is_left_out_and_named(run, tmp_path, monkeypatch):
-    (tmp_path / "some").mkdir()
-    shutil.copy(stored.RESULTS / "table.json", tmp_path / "some")
-    monkeypatch.setattr(stored, "RESULTS", tmp_path / "some")
-    for said in (run(), run("gelu")):
-        assert "RMSE" in said and "lack of stored results: images, text, field, pde." in said
-    assert "lack of" not in run("gelu", "--tasks", "table")
-    assert "no stored results for text" in run("x*x", "--tasks", "table,text", status=2)
-
-
 def test_mistakes_in_python():
     with pytest.raises(NonlinError, match="no option 'epochs'"):
         nonlin.bench("x*x", epochs=1)

@@ -12,9 +12,8 @@ from nonlin import stats
 from nonlin.data import official
 from nonlin.data.housing import housing_draft
 from nonlin.data.named import official_draft
-from nonlin.leaderboard.board import Board, read_boards
+from nonlin.leaderboard.board import read_boards
 from nonlin.leaderboard.parts import BASELINE_SEEDS, PARTS, VERSION
-from nonlin.leaderboard.stored import stored_parts
 from nonlin.planning import for_tasks
 from nonlin.study import Environment, Folder, Outcome, Record
 from nonlin.suite.rebuild import KnownFunctions
@@ -59,7 +58,7 @@ def test_data_that_needs_a_download_has_the_same_source_and_is_prepared_as_it_wa
     assert np.tanh(sample) @ np.sin(np.arange(sample.size)) == pytest.approx(-8.3676, abs=1e-3)
 
 
-@pytest.mark.parametrize("name", stored_parts())
+@pytest.mark.parametrize("name", PARTS)
 def test_the_real_data_is_that_of_the_stored_results(name):
     if name in ("images", "text", "table") and "NONLIN_DATA" not in os.environ:
         pytest.skip("needs a copy of the data under $NONLIN_DATA")
@@ -93,7 +92,7 @@ def replayed(part, data, tmp_path, monkeypatch):
     return study.results(study.ledger.study()), stored
 
 
-@pytest.mark.parametrize("name", stored_parts())
+@pytest.mark.parametrize("name", PARTS)
 def test_a_rebuild_would_ask_for_exactly_the_stored_trials(name, stand_ins, tmp_path, monkeypatch):
     """Keys hold the formula, the model's revision, the recipe and what tuning chose."""
     data = load_task_data("china", "field") if name == "field" else stand_ins.get(name)
@@ -105,7 +104,7 @@ def test_a_rebuild_would_ask_for_exactly_the_stored_trials(name, stand_ins, tmp_
     assert replace(today.metric, **kept) == stored.metric
 
 
-@pytest.mark.parametrize("name", stored_parts()[-1:])
+@pytest.mark.parametrize("name", ["pde"])
 def test_a_changed_recipe_is_noticed(name, stand_ins, tmp_path, monkeypatch):
     longer = replace(PARTS[name], settings={**PARTS[name].settings, "warmup": 0.07})
     with pytest.raises(AssertionError, match="No stored trial"):
@@ -113,7 +112,7 @@ def test_a_changed_recipe_is_noticed(name, stand_ins, tmp_path, monkeypatch):
 
 
 def test_baselines_have_ten_seeds_and_the_best_known_leads_on_validation_data():
-    for board in map(Board, map(PARTS.get, stored_parts())):
+    for board in read_boards():
         assert board.stored.version == VERSION
         assert tuple(board.known) == board.part.functions
         means = {}

@@ -40,7 +40,7 @@ def bench(
     ray: Ray = None,
     quiet: Quiet = False,
 ) -> None:
-    """Score a formula on several kinds of task, against the stored results of known functions."""
+    """Score a formula on five kinds of task, against the stored results of known functions."""
     from nonlin.report.wording import count
     from nonlin.suite import scoring
     from nonlin.suite.scorecard import Scorecard

@@ -9,7 +9,7 @@ from typing import Literal
 
 from nonlin import stats
 from nonlin.leaderboard.parts import BASELINE_SEEDS, Part, chosen_parts
-from nonlin.leaderboard.stored import FunctionRuns, read_part, stored_parts
+from nonlin.leaderboard.stored import FunctionRuns, read_part
 from nonlin.stats import Average, Verdict
 
 LOOKS = (stats.SEEDS, BASELINE_SEEDS)
@@ -158,10 +158,7 @@ class Placing:
 
 
 def read_boards(tasks: str | Iterable[str] | None = None) -> list[Board]:
-    """By default, of every part that has stored results."""
-    return [
-        Board(part) for part in chosen_parts(tasks if tasks is not None else stored_parts() or None)
-    ]
+    return [Board(part) for part in chosen_parts(tasks)]
 
 
 def judged_together(

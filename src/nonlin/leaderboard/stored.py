@@ -3,9 +3,7 @@
 import json
 from pathlib import Path
 
-from nonlin.errors import NonlinError
 from nonlin.files import replacing
-from nonlin.leaderboard.parts import PARTS
 from nonlin.stats import Metric
 from nonlin.study.trial import Frozen, Trial
 
@@ -60,16 +58,5 @@ class PartResults(Frozen):
         return path
 
 
-def stored_parts() -> list[str]:
-    """The names of the parts that have results."""
-    return [name for name in PARTS if (RESULTS / f"{name}.json").exists()]
-
-
 def read_part(name: str) -> PartResults:
-    if name not in (stored := stored_parts()):
-        raise NonlinError(
-            f"There are no stored results for {name} to set a function against. The parts that "
-            f"have them are: {', '.join(stored) or 'none'}. This trains and stores them, which may "
-            f"take hours: python -m nonlin.suite.rebuild --tasks {name}"
-        )
     return PartResults.model_validate_json((RESULTS / f"{name}.json").read_bytes())

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from nonlin.leaderboard.board import ROLES, Board, Placing, Role
-from nonlin.leaderboard.parts import PARTS, VERSION
-from nonlin.leaderboard.stored import stored_parts
+from nonlin.leaderboard.parts import VERSION
 
 _NOTHING = "–"
 
@@ -72,12 +71,6 @@ def correction(placing: Placing) -> str:
     comparisons = f"{placing.comparisons} comparison{'s' * (placing.comparisons != 1)}"
     looks = " and two looks" if placing.looks else ""
     return f"Verdicts are paired by seed, and corrected for {comparisons}{looks}."
-
-
-def left_out() -> list[str]:
-    """A sentence about the parts that have no stored results, if there are any."""
-    missing = ", ".join(name for name in PARTS if name not in stored_parts())
-    return [f"Left out, for lack of stored results: {missing}."] if missing else []
 
 
 def origin(boards: Sequence[Board]) -> str:

@@ -13,7 +13,6 @@ from nonlin.catalogue.properties.traits import MEANINGS
 from nonlin.errors import NonlinError
 from nonlin.leaderboard import wording
 from nonlin.leaderboard.board import Board, Placing, average_ranks, judged_together, read_boards
-from nonlin.leaderboard.stored import stored_parts
 from nonlin.reference.curves import curves_of
 from nonlin.reference.entry import FunctionPage
 from nonlin.reference.pages import environment
@@ -58,7 +57,7 @@ def _files(entries: list[FunctionPage]) -> dict[str, str]:
         page = environment().get_template(template)
         return page.render(signature=_SIGNATURE, words=wording, **context)
 
-    boards = read_boards() if stored_parts() else []
+    boards = read_boards()
     families: dict[str, list[FunctionPage]] = {}
     for entry in entries:
         families.setdefault(entry.family, []).append(entry)

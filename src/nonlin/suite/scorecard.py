@@ -223,8 +223,8 @@ class Leaderboard(_Findings):
 
     _name = "leaderboard"
 
-    def __init__(self, boards: list[Board], folder: Path, notes: Sequence[str]) -> None:
-        super().__init__(boards, [one for board in boards for one in board.in_order], folder, notes)
+    def __init__(self, boards: list[Board], folder: Path) -> None:
+        super().__init__(boards, [one for board in boards for one in board.in_order], folder, ())
 
     def _tables(self) -> list[Table]:
         parts = (tables.part_ranking(board, activation_name) for board in self._boards)

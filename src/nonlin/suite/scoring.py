@@ -9,7 +9,6 @@ from nonlin.errors import NonlinError, check_keys
 from nonlin.files import user_path
 from nonlin.leaderboard.board import Board, Placing, judged_together, read_boards
 from nonlin.leaderboard.stored import FunctionRuns
-from nonlin.leaderboard.wording import left_out
 from nonlin.planning.activations import StudyActivation, study_activations
 from nonlin.suite.matching import known_name
 from nonlin.suite.scorecard import USUAL_FOLDER, Leaderboard, Scorecard
@@ -26,22 +25,21 @@ def bench(
     given = {name: value for name, value in options.items() if value is not None}
     boards = read_boards(tasks)
     folder = user_path(given.get("out", USUAL_FOLDER))
-    notes = left_out() if tasks is None else []
     if activations is None:
-        return _leaderboard(Leaderboard(boards, folder, notes), given)
+        return _leaderboard(Leaderboard(boards, folder), given)
 
     seeds = Seeds.asked(given.get("seeds"))
     functions = {function.label: function for function in study_activations(activations)}
     Scorecard.check_place(folder)
     placings = [_before_training(one, board) for one in functions.values() for board in boards]
     placings = judged_together(placings, seeds.looks)
+    notes: list[str] = []
     if any(map(seeds.missing, placings)):
         with open_driver(**{name: given[name] for name in _WHERE if name in given}) as driver:
             from nonlin.suite.training import Training
 
             training = Training(driver, command, folder, seeds, given.get("fresh", False))
-            placings, remarks = training.run(functions, placings)
-        notes += remarks
+            placings, notes = training.run(functions, placings)
     scorecard = Scorecard(boards, placings, folder, command, notes)
     scorecard.write()
     return scorecard

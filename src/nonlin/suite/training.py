@@ -11,8 +11,7 @@ import numpy as np
 from nonlin.driver.driver import Driver
 from nonlin.errors import NonlinError
 from nonlin.leaderboard.board import Board, Placing, judged_together
-from nonlin.leaderboard.parts import BASELINE_SEEDS
-from nonlin.leaderboard.stored import stored_parts
+from nonlin.leaderboard.parts import BASELINE_SEEDS, PARTS
 from nonlin.models import resolve
 from nonlin.planning.activations import StudyActivation
 from nonlin.planning.for_tasks import why_unfit
@@ -115,7 +114,7 @@ def data_notes(data: TaskData, board: Board) -> list[str]:
             f"The data {data.name} differs from that of the stored results by rounding, as "
             f"between versions of a library: the values sampled agree within {_SAME_VALUE}."
         ]
-    others = ",".join(name for name in stored_parts() if name != board.part.name)
+    others = ",".join(name for name in PARTS if name != board.part.name)
     raise NonlinError(
         f"The data {data.name} here is not what the stored results of {board.part.name} were "
         "trained on, so the scores cannot be compared. Leave the part out, with "
