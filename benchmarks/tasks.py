@@ -3,6 +3,7 @@
 Both sides are charged for their training steps alone. The peer is the same network and batches in
 stock operations, with a fused optimiser and, for the equation, derivatives by autograd. Its best
 is that of float32, bfloat16 and compiled; PyTorch cannot compile the equation's second derivatives.
+Against that, nonlin runs in float32 and in mixed precision.
 """
 
 import argparse
@@ -49,13 +50,13 @@ OTHER_SIZES = [
 ]
 
 
-def our_step(task: Task[Any, Any], activation: str, recipe: Recipe) -> float:
+def our_step(task: Task[Any, Any], activation: str, recipe: Recipe, **settings: str) -> float:
     """The difference between a trial and one twice as long, which cancels what both do once."""
     seconds = []
     for steps in (10, recipe.steps, 2 * (recipe.steps or 0)):  # The first compiles the kernels.
         trial = trial_of(activation, task.model.name, task.data, recipe.with_values(steps=steps))
         started = time.process_time()
-        train(trial.with_changes(tuning=True), model=task.model, data=task.data)
+        train(trial.with_changes(tuning=True, **settings), model=task.model, data=task.data)
         seconds.append(time.process_time() - started)
     return (seconds[2] - seconds[1]) / (recipe.steps or 1)
 
@@ -121,8 +122,9 @@ def other_sizes() -> None:
         steps = 30 if data.task == "text" else 200
         recipe = task.recipe().with_values(steps=steps, batch_size=batch_size)
         ours, plain = our_step(task, "gelu", recipe), stock_step(task, "gelu", recipe)
-        rows.append((source, model, batch_size, 1000 * ours, 1000 * plain, plain / ours))
-    print_table(("Data", "Model", "Batch", "nonlin, ms", "float32, ms", "Ratio"), rows)
+        mixed = our_step(task, "gelu", recipe, precision="mixed")
+        rows.append((source, model, batch_size, 1000 * ours, plain / ours, plain / mixed))
+    print_table(("Data", "Model", "Batch", "nonlin, ms", "Ratio to float32", "Mixed"), rows)
 
 
 def main() -> None:
@@ -141,14 +143,15 @@ def main() -> None:
         for activation in (usual, TYPED):
             ours, plain = our_step(task, activation, recipe), stock_step(task, activation, recipe)
             others = [stock_step(task, activation, recipe, **mode) for mode in other_modes(task)]
-            times = ours, plain, min([plain, *others])
-            ratios = (peer / ours for peer in times[1:])
+            mixed = our_step(task, activation, recipe, precision="mixed")
+            best = min([plain, *others])
+            times, ratios = (ours, mixed, plain, best), (plain / ours, best / ours, best / mixed)
             rows.append((data.task, activation, *(1000 * one for one in times), *ratios))
-    header = "nonlin, ms", "float32, ms", "Best, ms", "Ratio to float32", "To the best"
+    header = "nonlin, ms", "Mixed", "PyTorch", "Its best", "Ratio", "To the best", "Mixed to best"
     print_table(("Task", "Activation", *header), rows)
     for name, some in ("usual", rows[::2]), ("typed", rows[1::2]):
-        means = (geometric_mean(row[column] for row in some) for column in (-2, -1))
-        print("Geometric means, {}: {:.2f} and {:.2f}".format(name, *means))
+        means = (geometric_mean(row[column] for row in some) for column in (-3, -2, -1))
+        print("Geometric means, {}: {:.2f}, {:.2f} and {:.2f}".format(name, *means))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from layer_checks import assert_matches_stock, gradients
 
 from nonlin.kernels.network import matmul_sparse
+from nonlin.kernels.vector.machine import MULTIPLIES_PAIRS
+from nonlin.nn.execution import execution, rounded_products
 from nonlin.nn.layers import Linear
 
 
@@ -38,14 +40,41 @@ def test_thin_and_odd_layers_match_stock(rows, inputs, outputs):
 
 
 @pytest.mark.parametrize("rows", [64, 500, 600])
-def test_skipping_zeros_changes_no_digit(rows, monkeypatch):
+@pytest.mark.parametrize("rounded", [False, True])
+def test_skipping_zeros_changes_no_digit(rows, rounded, monkeypatch):
     """A replayed step keeps the route that it recorded, and must still give the same results."""
     torch.manual_seed(0)
     layer, x = Linear(2048, 96), torch.randn(rows, 2048, requires_grad=True)
     upstream = torch.randn(rows, 96).relu()
-    skipping = gradients(layer, x, upstream)
-    monkeypatch.setattr(matmul_sparse, "MOST_NONZERO", 0)
-    assert all(map(torch.equal, skipping, gradients(layer, x, upstream)))
+    with rounded_products(rounded):
+        skipping = gradients(layer, x, upstream)
+        monkeypatch.setattr(matmul_sparse, "MOST_NONZERO", 0)
+        assert all(map(torch.equal, skipping, gradients(layer, x, upstream)))
+
+
+@pytest.mark.skipif(not MULTIPLIES_PAIRS, reason="needs AVX-512 with bfloat16")
+@pytest.mark.parametrize("threads", [1, 2])
+@settings(max_examples=12)
+@given(rows=st.integers(110, 900), inputs=st.integers(100, 600), outputs=st.integers(100, 600))
+def test_rounded_products_are_those_of_bfloat16_factors(threads, rows, inputs, outputs):
+    torch.manual_seed(0)
+    layer, x = Linear(inputs, outputs), torch.randn(rows, inputs, requires_grad=True)
+    upstream = torch.randn(rows, outputs)
+    with rounded_products(True), execution(threads=threads):
+        out = layer(x)
+        found = out, *torch.autograd.grad(out, (x, layer.weight), upstream)
+    x, weight, upstream = (one.bfloat16().double() for one in (x, layer.weight, upstream))
+    expected = x @ weight.T + layer.bias, upstream @ weight, upstream.T @ x
+    for ours, exact in zip(found, expected, strict=True):
+        assert (ours - exact).abs().max() < 3e-6 * exact.abs().max()
+
+
+def test_a_thin_layer_is_never_rounded():
+    """Its inputs may be coordinates, which bfloat16 would blur."""
+    layer, x = Linear(2, 256), torch.rand(4096, 2)
+    with rounded_products(True):
+        allowed = layer(x)
+    assert torch.equal(allowed, layer(x))
 
 
 def test_a_sum_over_many_rows_keeps_its_digits():

@@ -7,11 +7,13 @@ import pytest
 import torch
 import torch.nn.functional as F
 from safetensors import safe_open
+from simulated_card import parts_of
 from study_parts import SLOW_MODEL
 from torch import nn
 from trials import few_digits, identity, make_trial, random_data, run
 
 from nonlin.errors import NonlinError
+from nonlin.kernels.vector.machine import MULTIPLIES_PAIRS
 from nonlin.nn.execution import execution
 from nonlin.nn.layers import Dropout
 from nonlin.study import Recipe
@@ -253,8 +255,18 @@ def test_a_cpu_mixes_precision_only_where_it_gains(has_bfloat16, is_built_in, mo
         run(model="mlp" if is_built_in else own, settings={"precision": kind}).test_loss
         for kind in ("float32", "mixed")
     )
-    assert (mixed != full) == (has_bfloat16 and not is_built_in)
+    assert (mixed != full) == (MULTIPLIES_PAIRS if is_built_in else has_bfloat16)
     assert mixed == pytest.approx(full, rel=0.03)
+
+
+def test_an_equation_keeps_float32_in_mixed_precision(tmp_path):
+    trial, model, data, _ = parts_of("pde", tmp_path, "mlp(depth=2, width=128)")
+    trial = trial.with_changes(engine="fast").with_settings(batch_size=256)
+    full, mixed = (
+        loop.train(trial.with_changes(precision=kind), model=model, data=data).scores
+        for kind in ("float32", "mixed")
+    )
+    assert mixed == full
 
 
 def test_a_last_batch_of_one_trains_with_batch_normalisation():

@@ -1,4 +1,4 @@
-"""Whether layers run in nonlin's kernels or in stock PyTorch operations."""
+"""Whether layers run in nonlin's kernels or in stock PyTorch operations, and how exactly."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +10,7 @@ from nonlin.kernels.threads import set_threads
 Engine: TypeAlias = Literal["fast", "reference"]
 
 _engine: Engine = "fast"
+_may_round_products = False
 
 
 @contextmanager
@@ -30,3 +31,18 @@ def execution(engine: Engine | None = None, threads: int | None = None) -> Itera
 
 def current_engine() -> Engine:
     return _engine
+
+
+@contextmanager
+def rounded_products(allowed: bool) -> Iterator[None]:
+    """Whether the dense kernels may round their factors to bfloat16 in this block."""
+    global _may_round_products
+    outer, _may_round_products = _may_round_products, allowed
+    try:
+        yield
+    finally:
+        _may_round_products = outer
+
+
+def may_round_products() -> bool:
+    return _may_round_products

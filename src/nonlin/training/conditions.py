@@ -10,10 +10,11 @@ import torch
 
 from nonlin.kernels.loading import seconds_compiling
 from nonlin.kernels.vector.machine import MULTIPLIES_BFLOAT16
-from nonlin.nn.execution import execution
+from nonlin.nn.execution import execution, rounded_products
 from nonlin.nn.torch_internals import seconds_in_compiler
 from nonlin.study.trial import Trial
 from nonlin.tasks import Task
+from nonlin.tasks.pde import PDE
 
 
 @contextmanager
@@ -25,7 +26,12 @@ def conditions(trial: Trial, device: torch.device) -> Iterator[None]:
     # Saturated units and Adam's moments decay into subnormal numbers, which are very slow.
     torch.set_flush_denormal(True)
     try:
-        with execution(trial.engine), torch.enable_grad(), _on_card(trial, device):
+        with (
+            execution(trial.engine),
+            rounded_products(_is_mixed(trial)),
+            torch.enable_grad(),
+            _on_card(trial, device),
+        ):
             yield
     finally:
         torch.set_default_dtype(dtype)
@@ -39,23 +45,27 @@ def _on_card(trial: Trial, device: torch.device) -> Iterator[None]:
         yield
         return
     # By default cuDNN rounds float32 to TF32, and picks algorithms that differ from run to run.
-    tf32 = trial.precision == "mixed"
     with (
         torch.cuda.device(device),
-        torch.backends.cudnn.flags(True, deterministic=True, allow_tf32=tf32),
+        torch.backends.cudnn.flags(True, deterministic=True, allow_tf32=_is_mixed(trial)),
     ):
         yield
 
 
 def autocast(trial: Trial, task: Task[Any, Any]) -> AbstractContextManager[object]:
     """Mixed precision is bfloat16, whose range is float32's, so that no loss needs scaling."""
-    if trial.precision == "mixed" and (task.device.type != "cpu" or _gains_on_cpu(task)):
+    if _is_mixed(trial) and (task.device.type != "cpu" or _gains_on_cpu(task)):
         return torch.autocast(task.device.type, torch.bfloat16)
     return nullcontext()
 
 
+def _is_mixed(trial: Trial) -> bool:
+    """Equations stay in float32: bfloat16 puts a floor under their errors, which hides the best."""
+    return trial.precision == "mixed" and trial.task != PDE.name
+
+
 def _gains_on_cpu(task: Task[Any, Any]) -> bool:
-    """Built-in models would lose their float32 kernels, and most processors emulate bfloat16."""
+    """Most processors emulate bfloat16. Built-in models use it in their own kernels."""
     return MULTIPLIES_BFLOAT16 and not task.model.built_in
 
 

@@ -1,6 +1,6 @@
 """A block of a matrix product, held in registers while it is summed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from nonlin.kernels.vector.flow import Index, Variable, index, loop
 from nonlin.kernels.vector.lanes import Lanes, Operand, fma, spread
@@ -65,6 +65,7 @@ class Block:
         right: Pointer,
         right_step: Index,
         ks: Iterable[Lanes],
+        multiply_add: Callable[[Lanes, Lanes, Lanes], Lanes] = fma,
     ) -> None:
         """Add left[row][k * left_step] times the row at right + k * right_step, in a loop of k."""
         for k in ks:
@@ -72,7 +73,7 @@ class Block:
             for sums, row in zip(self._sums, left, strict=True):
                 factor = right.full(row[k * left_step])
                 for total, vector in zip(sums, vectors, strict=True):
-                    total.value = fma(factor, vector, total.value)
+                    total.value = multiply_add(factor, vector, total.value)
 
     def add_multiple(self, factor: Operand, rows: Sequence[Pointer]) -> None:
         """Add `factor` times each of these rows to its own row of sums."""

@@ -13,14 +13,16 @@ from nonlin.kernels.network.block import IS_NARROW, WIDTH, Block, block_shape, p
 from nonlin.kernels.network.panels import Panels
 from nonlin.kernels.threads import thread_count
 from nonlin.kernels.vector.flow import Index, loop, when
-from nonlin.kernels.vector.lanes import Lanes, lesser, where
-from nonlin.kernels.vector.machine import CHANNEL_MULTIPLE, REGISTERS
+from nonlin.kernels.vector.lanes import Lanes, fma, lesser, where
+from nonlin.kernels.vector.machine import CHANNEL_MULTIPLE, MULTIPLIES_PAIRS, REGISTERS
 from nonlin.kernels.vector.memory import Pointer, scratch
+from nonlin.kernels.vector.pairs import add_pair_products
 
 LONGEST_SUM = 512
 """A deeper product sums each piece on its own and then adds the sums, which rounds less."""
 _KEPT = 1 << 16  # elements of the right matrix that stay in the cache, without AVX-512
 _STRIP = 48  # rows of a transposed left matrix that are copied at once: whole lines and blocks
+_PAIRS_PAY = 48  # with a shorter side, rounding the matrices costs more than it saves
 
 
 class _Blocking(NamedTuple):
@@ -63,8 +65,12 @@ def multiply(
     *,
     left_transposed: bool,
     right_transposed: bool,
+    may_round: bool = False,
 ) -> None:
-    """Write left · right + bias to `out`."""
+    """Write left · right + bias to `out`.
+
+    With `may_round`, the factors are rounded to bfloat16 where that is faster. Sums are in float32.
+    """
     _multiply(
         min(parts_for(rows * columns * depth, max(rows, columns) // 32), thread_count()),
         left=left,
@@ -78,6 +84,7 @@ def multiply(
         blocking=_blocking(columns, left_transposed),
         left_transposed=left_transposed,
         right_transposed=right_transposed,
+        in_pairs=may_round and MULTIPLIES_PAIRS and min(rows, columns, depth) >= _PAIRS_PAY,
     )
 
 
@@ -123,6 +130,7 @@ def _multiply(
     blocking: _Blocking,
     left_transposed: bool,
     right_transposed: bool,
+    in_pairs: bool,
 ) -> None:
     height, width = blocking.height, blocking.width
     by_row, by_column = (
@@ -131,11 +139,13 @@ def _multiply(
     )
     first_row, row_stop = by_row.range(rows, height)
     first_column, column_stop = by_column.range(columns, width)
-    panels = Panels(right, columns, depth, width, right_transposed)
+    panels = Panels(right, columns, depth, width, right_transposed, in_pairs)
     pitch = blocking.depth + 1  # so that the panels start in different sets of the cache
 
     def left_rows(lines: list[Lanes], piece: _Piece) -> tuple[list[Pointer], Index]:
         """Where these rows of the left matrix start, and the step along them."""
+        if in_pairs:
+            return rounded_rows(lines, piece), _STRIP
         if not left_transposed:
             return [left + line * depth + piece.k for line in lines], 1
         if not blocking.keeps_right:
@@ -145,6 +155,15 @@ def _multiply(
             strips = Panels(left, rows, depth, _STRIP, is_transposed=False)
             strips.pack(piece.k, piece.depth, start, start + 1, strip)
         return [strip + (line - start) for line in lines], _STRIP
+
+    def rounded_rows(lines: list[Lanes], piece: _Piece) -> list[Pointer]:
+        """The first panel rounds each strip of the left piece, and the others reuse it."""
+        offset = (lines[0] - piece.top) // _STRIP * _STRIP
+        start, to = piece.top + offset, strip + offset * (blocking.depth // 2)
+        with when((lines[0] == start) & (piece.first == first_column)):
+            strips = Panels(left, rows, depth, _STRIP, not left_transposed, in_pairs)
+            strips.pack(piece.k, piece.depth, start, start + 1, to)
+        return [to + (line - start) for line in lines]
 
     def fetch_next_panel(piece: _Piece, row: Lanes, column: Lanes) -> None:
         """Each block of rows fetches a share of the panel that will take this one's place."""
@@ -157,7 +176,7 @@ def _multiply(
 
     with (
         scratch(pitch * blocking.columns) as packed,
-        scratch(blocking.depth * _STRIP) as strip,
+        scratch(blocking.depth * (blocking.rows // 2 if in_pairs else _STRIP)) as strip,
         scratch(width, zeroed=True) as zeros,
     ):
         for piece in _pieces(first_row, row_stop, depth, first_column, column_stop, blocking):
@@ -172,7 +191,7 @@ def _multiply(
                     to_next = height * columns if blocking.keeps_right else width
                     for target in targets:
                         (target + to_next).prefetch(width)
-                    if not (blocking.keeps_right or left_transposed):
+                    if not (blocking.keeps_right or left_transposed or in_pairs):
                         with when(piece.stop == column_stop):
                             for source in sources:
                                 (source + blocking.depth).prefetch(blocking.depth)
@@ -181,7 +200,9 @@ def _multiply(
                     starts = [target.only_if(continues, initial) for target in targets]
                     block = Block(starts, width, columns - column)
                     panel = packed + (column - piece.first) * pitch
-                    block.add_product(sources, step, panel, width, unrolled(piece.depth))
+                    ks = unrolled(panels.copied_rows(piece.depth))
+                    multiply_add = add_pair_products if in_pairs else fma
+                    block.add_product(sources, step, panel, width, ks, multiply_add)
                     with when((piece.k > 0) & ~continues):
                         block.add_multiple(1, targets)
                     block.store(targets)

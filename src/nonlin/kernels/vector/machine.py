@@ -24,4 +24,5 @@ VECTOR_BYTES = 64 if "+avx512f" in _FLAGS else 32 if "+avx" in _FLAGS else 16
 REGISTERS = 16 if "+sse2" in _FLAGS and VECTOR_BYTES < 64 else 32
 FLOAT32_LANES = VECTOR_BYTES // 4
 CHANNEL_MULTIPLE = 16  # fills whole vectors on every machine
+MULTIPLIES_PAIRS = "+avx512bf16" in _FLAGS and VECTOR_BYTES == 64  # as `pairs` does
 MULTIPLIES_BFLOAT16 = not {"+avx512bf16", "+amx-bf16", "+bf16"}.isdisjoint(_FLAGS)

@@ -7,6 +7,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from nonlin.kernels.network import matmul, matmul_sparse
+from nonlin.nn.execution import may_round_products
 from nonlin.nn.kernel_gate import uses_float32_kernels
 from nonlin.nn.layers.stock import as_stock
 from nonlin.nn.operation import Gradients, Operation
@@ -82,14 +83,16 @@ def dense_gradients(
 ) -> Gradients:
     """The gradients of x and the weight, if they are wanted, from a matrix of the output's."""
     (rows, outputs), (for_x, for_weight, *_) = upstream.shape, wanted
-    if matmul_sparse.suits(rows, x.shape[-1], outputs) and _is_sparse(upstream):
+    may_skip = matmul_sparse.suits(rows, x.shape[-1], outputs)
+    if may_skip and _is_sparse(upstream):
         return (
             _sparse_product(upstream, weight, x.shape) if for_x else None,
             _sparse_product(upstream.T, x, weight.shape) if for_weight else None,
         )
+    product = partial(_product, exact=may_skip)  # Both routes must give the same digits.
     return (
-        _product(upstream, weight, x.shape, outputs) if for_x else None,
-        _product(upstream, x, weight.shape, rows, left_transposed=True) if for_weight else None,
+        product(upstream, weight, x.shape, outputs) if for_x else None,
+        product(upstream, x, weight.shape, rows, left_transposed=True) if for_weight else None,
     )
 
 
@@ -113,6 +116,7 @@ def _product(
     bias: Tensor | None = None,
     left_transposed: bool = False,
     right_transposed: bool = False,
+    exact: bool = False,
 ) -> Tensor:
     out = left.new_empty(shape)
     matmul.multiply(
@@ -125,5 +129,6 @@ def _product(
         depth,
         left_transposed=left_transposed,
         right_transposed=right_transposed,
+        may_round=may_round_products() and not exact,
     )
     return out
