@@ -39,7 +39,7 @@ _PARTS = [
             "epochs": 2,
             "lr": 3e-3,
         },
-        seconds=25,
+        seconds=50,
     ),
     Part(
         name="text",
