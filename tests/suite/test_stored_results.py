@@ -59,7 +59,8 @@ def test_data_that_needs_a_download_has_the_same_source_and_is_prepared_as_it_wa
 
 
 @pytest.mark.parametrize("name", PARTS)
-def test_the_real_data_is_that_of_the_stored_results(name):
+def test_the_real_data_is_that_of_the_stored_results(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("NONLIN_CACHE", str(tmp_path))  # An old entry would keep its fingerprint.
     if name in ("images", "text", "table") and "NONLIN_DATA" not in os.environ:
         pytest.skip("needs a copy of the data under $NONLIN_DATA")
     (board,) = read_boards(name)
