@@ -9,6 +9,7 @@ Against that, nonlin runs in float32 and in mixed precision.
 import argparse
 import time
 from collections.abc import Callable
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -51,14 +52,17 @@ OTHER_SIZES = [
 
 
 def our_step(task: Task[Any, Any], activation: str, recipe: Recipe, **settings: str) -> float:
-    """The difference between a trial and one twice as long, which cancels what both do once."""
-    seconds = []
-    for steps in (10, recipe.steps, 2 * (recipe.steps or 0)):  # The first compiles the kernels.
-        trial = trial_of(activation, task.model.name, task.data, recipe.with_values(steps=steps))
-        started = time.process_time()
-        train(trial.with_changes(tuning=True, **settings), model=task.model, data=task.data)
-        seconds.append(time.process_time() - started)
-    return (seconds[2] - seconds[1]) / (recipe.steps or 1)
+    """The mean over a real trial's steps, except the first few and those after a validation."""
+    trial = trial_of(activation, task.model.name, task.data, recipe)
+    ends: list[float] = []
+    train(
+        trial.with_changes(tuning=True, **settings),
+        model=task.model,
+        data=task.data,
+        on_progress=lambda _: ends.append(time.process_time()),
+    )
+    steps = (step for epoch in recipe.epoch_steps(task.examples) for step in epoch[1:])
+    return fmean(ends[step] - ends[step - 1] for step in steps if step >= UNTIMED_STEPS)
 
 
 def stock_step(
