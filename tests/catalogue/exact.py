@@ -172,6 +172,7 @@ REFERENCES = {
     "logish": gated(lambda x: log1p(sig(x)), lambda x: bell(x) / (1 + sig(x))),
     "mish": gated(lambda x: tanh(soft(capped(x))), lambda x: sech(soft(capped(x))) ** 2 * sig(x)),
     "mpelu": sides(elu(1), IDENTITY),
+    "narrow_gelu": gated(lambda x: N("1.2") * cdf(8 * x), lambda x: N("9.6") * pdf(8 * x)),
     "pdelu": between(
         -10,
         0,

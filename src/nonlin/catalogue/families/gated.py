@@ -48,6 +48,11 @@ DEFINITIONS = (
         aliases=("clipped_gelu",),
     ),
     Definition(
+        "narrow_gelu",
+        "1.2*x*Phi(8*x)",
+        "0.15·GELU(8x), which bends near zero. A search found it for the paper's CNN and recipe.",
+    ),
+    Definition(
         "mish",
         "x*tanh(softplus(x))",
         "Close to SiLU, with a slightly deeper dip. Used in YOLOv4.",
