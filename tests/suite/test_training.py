@@ -141,7 +141,7 @@ def test_an_error_in_the_users_code_is_shown_and_costs_only_its_own_row(suite, t
 def test_other_data_is_refused_before_any_part_is_trained(suite, tmp_path, monkeypatch):
     fewer = replace(SMALL["images"], settings={**SMALL["images"].settings, "subset": 500})
     monkeypatch.setitem(PARTS, "images", fewer)
-    with pytest.raises(NonlinError, match=r"cannot be compared.*--tasks pde,"):
+    with pytest.raises(NonlinError, match=r"cannot be compared.*--tasks text,table,field,pde,"):
         nonlin.bench("x*x", ["images", "pde"], out=tmp_path)
     assert not list(tmp_path.iterdir())
 
