@@ -1,6 +1,6 @@
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from layer_checks import assert_matches_stock, gradients
 
@@ -57,6 +57,7 @@ def test_skipping_zeros_changes_no_digit(rows, rounded, monkeypatch):
 @settings(max_examples=12)
 @given(rows=st.integers(110, 900), inputs=st.integers(100, 600), outputs=st.integers(100, 600))
 def test_rounded_products_are_those_of_bfloat16_factors(threads, rows, inputs, outputs):
+    assume(not matmul_sparse.suits(rows, inputs, outputs))  # Those gradients stay in float32.
     torch.manual_seed(0)
     layer, x = Linear(inputs, outputs), torch.randn(rows, inputs, requires_grad=True)
     upstream = torch.randn(rows, outputs)

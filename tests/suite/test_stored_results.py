@@ -105,11 +105,10 @@ def test_a_rebuild_would_ask_for_exactly_the_stored_trials(name, stand_ins, tmp_
     assert replace(today.metric, **kept) == stored.metric
 
 
-@pytest.mark.parametrize("name", ["pde"])
-def test_a_changed_recipe_is_noticed(name, stand_ins, tmp_path, monkeypatch):
-    longer = replace(PARTS[name], settings={**PARTS[name].settings, "warmup": 0.07})
+def test_a_changed_recipe_is_noticed(tmp_path, monkeypatch):
+    longer = replace(PARTS["pde"], settings={**PARTS["pde"].settings, "warmup": 0.07})
     with pytest.raises(AssertionError, match="No stored trial"):
-        replayed(longer, stand_ins.get(name), tmp_path, monkeypatch)
+        replayed(longer, None, tmp_path, monkeypatch)
 
 
 def test_baselines_have_ten_seeds_and_the_best_known_leads_on_validation_data():

@@ -22,7 +22,7 @@ LONGEST_SUM = 512
 """A deeper product sums each piece on its own and then adds the sums, which rounds less."""
 _KEPT = 1 << 16  # elements of the right matrix that stay in the cache, without AVX-512
 _STRIP = 48  # rows of a transposed left matrix that are copied at once: whole lines and blocks
-_PAIRS_PAY = 48  # with a shorter side, rounding the matrices costs more than it saves
+_PAIRS_PAY = 48  # with a shorter side, rounding the matrices may cost more than it saves
 
 
 class _Blocking(NamedTuple):
